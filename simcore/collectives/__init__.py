@@ -1,0 +1,1 @@
+"""Collective algorithms and the library profiles that choose among them. Private to simcore."""

@@ -1,0 +1,1 @@
+"""The Program and the one executor that runs it. Private to simcore."""

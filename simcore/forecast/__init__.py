@@ -1,0 +1,1 @@
+"""Resolves a scenario, runs it and builds the result. Private to simcore."""

@@ -1,0 +1,83 @@
+"""What a kind of workload is given to prepare its Program, and what it hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, TypedDict
+
+from simcore.collectives.cost import Library
+from simcore.engine.program import Program
+from simcore.engine.run import Run
+from simcore.formats.registry import Role, read_file
+from simcore.network.cluster import Cluster
+from simcore.spec.files import Files, MaybeFile
+from simcore.spec.findings import Notes
+from simcore.spec.result import Bound, ErrorRange, LayerReport, Memory, Result
+from simcore.spec.result_operations import CollectiveReport, TransferReport
+from simcore.spec.result_trace import TraceReport
+from simcore.spec.result_training import ModelReport, TrainingReport
+from simcore.spec.scenario import Scenario
+from simcore.spec.timeline import Timeline
+
+
+@dataclass(frozen=True)
+class Context:
+    scenario: Scenario
+    files: Files
+    notes: Notes
+    rerun: Callable[[Scenario], Result] | None = None
+    """Forecasts a variant, to price a cure. None inside such a forecast, and where cures are not wanted."""
+
+    def load(self, ref: MaybeFile, role: Role) -> object:
+        """The record that the file's reader makes of it. What the reader noticed joins the findings."""
+        parsed = read_file(self.files.source(ref), role)
+        self.notes.add(*parsed.findings)
+        return parsed.record
+
+
+@dataclass(frozen=True)
+class Site:
+    """The cluster with its collective library. `forecast.site.open_site` makes it."""
+
+    cluster: Cluster
+    library: Library
+
+
+@dataclass(frozen=True)
+class MemoryPolicy:
+    """How the ledger's live bytes become what the device shows, and a verdict."""
+
+    complete: bool = True
+    """False where the workload hides part of the footprint: the verdict is then `unknown`."""
+    reserved_ratio: float = 1.0
+    runtime_bytes: int = 0
+    tight_above: float = 0.95
+    """Shares of capacity between which the forecast's own error could decide either way."""
+    does_not_fit_above: float = 1.0
+
+
+class Sections(TypedDict, total=False):
+    """Fields of the result that a kind adds, or replaces."""
+
+    step_time_s: float | None
+    breakdown_s: dict[str, float]
+    error_range: ErrorRange | None
+    bound: Bound | None
+    layers: tuple[LayerReport, ...]
+    model: ModelReport
+    training: TrainingReport
+    collective: CollectiveReport
+    transfer: TransferReport
+    trace: TraceReport
+
+
+@dataclass(frozen=True)
+class Prepared:
+    kind: Literal["layer_table", "training", "collective", "transfer", "trace"]
+    program: Program
+    site: Site | None
+    """None for a trace that is replayed as recorded."""
+    sections: Callable[[Run, Memory], Sections] = lambda run, memory: {}
+    """Called once with the run, faults included. May add to the context's notes."""
+    memory: MemoryPolicy = field(default_factory=MemoryPolicy)
+    annotate: Callable[[Timeline], Timeline] = lambda timeline: timeline
+    """Adds tracks of the kind's own, such as a trace as recorded."""

@@ -1,0 +1,1 @@
+"""Readers and writers: bytes in, documents out. Private to simcore."""

@@ -1,0 +1,1 @@
+"""Accelerators, kernels, tensor pages and host links. Private to simcore."""

@@ -1,0 +1,1 @@
+"""Topology graphs, routing, link loads and bandwidth sharing. Private to simcore."""

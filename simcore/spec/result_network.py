@@ -1,0 +1,7 @@
+"""The part of a result that tells how the network was used."""
+
+from simcore.spec.base import Document
+
+
+class NetworkReport(Document):
+    """Use by tier, and the busiest links with who loads them."""

@@ -1,0 +1,68 @@
+"""The scenario: everything that one forecast depends on."""
+
+from typing import Annotated, Literal
+
+from pydantic import Discriminator, Field, Tag
+
+from simcore.spec.base import Count, Input, Label, Positive
+from simcore.spec.cluster import ClusterSpec
+from simcore.spec.collective_options import CollectiveOptions
+from simcore.spec.faults import Faults, Reliability
+from simcore.spec.files import FileRef
+from simcore.spec.operations import CollectiveWorkload, TransferWorkload
+from simcore.spec.training import Budget, Schedule, TrainingFields, TrainingWorkload
+
+
+class FileWorkload(FileRef, TrainingFields):
+    """A SimAI layer table, a trace or a launch configuration."""
+
+    groups: FileRef | None = None
+    """Process groups of a Chakra trace."""
+    schedule: Schedule | None = None
+    """Of a SimAI pipeline; 1F1B by default."""
+    vpp: Count | None = None
+    """Chunks per stage of a SimAI pipeline."""
+
+
+def _workload_form(workload: object) -> str | None:
+    kind = workload.get("kind") if isinstance(workload, dict) else getattr(workload, "kind", None)
+    named_file = isinstance(workload, FileWorkload) or (
+        isinstance(workload, dict) and workload.keys() & {"file", "upload"}
+    )
+    return "(file)" if kind is None and named_file else f"({kind})"
+
+
+Workload = Annotated[
+    Annotated[FileWorkload, Tag("(file)")]
+    | Annotated[TrainingWorkload, Tag("(training)")]
+    | Annotated[CollectiveWorkload, Tag("(collective)")]
+    | Annotated[TransferWorkload, Tag("(transfer)")],
+    Discriminator(
+        _workload_form,
+        custom_error_type="workload_kind",
+        custom_error_message="expected a 'file', an 'upload', or a 'kind' of training, collective or transfer",
+    ),
+]
+
+
+class Options(Input):
+    network: Literal["analytical", "flow"] = "analytical"
+    routing: Literal["balanced", "ecmp"] = "balanced"
+    seed: Annotated[int, Field(ge=0, lt=2**64)] = 0
+    strict: bool = False
+    """A warning becomes a refusal."""
+    transfer_scale: Positive | None = None
+    """Multiplies a trace's recorded transfer times."""
+    collectives: CollectiveOptions = Field(default_factory=CollectiveOptions)
+    calibration: Label | FileRef | None = None
+    """A calibration, by name or as a file."""
+
+
+class Scenario(Input):
+    name: Label | None = None
+    workload: Workload
+    cluster: ClusterSpec | None = None
+    faults: Faults | None = None
+    budget: Budget | None = None
+    reliability: Reliability | None = None
+    options: Options = Field(default_factory=Options)

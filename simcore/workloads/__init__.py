@@ -1,0 +1,1 @@
+"""Lowering of every kind of workload to a Program. Private to simcore."""
