@@ -7,9 +7,9 @@ from typing import Literal, TypedDict
 from simcore.collectives.cost import Library
 from simcore.engine.program import Program
 from simcore.engine.run import Run
-from simcore.formats.registry import Role, read_file
+from simcore.formats.registry import read_file
 from simcore.network.cluster import Cluster
-from simcore.spec.files import Files, MaybeFile
+from simcore.spec.files import Files, MaybeFile, Role
 from simcore.spec.findings import Notes
 from simcore.spec.result import Bound, ErrorRange, LayerReport, Memory, Result
 from simcore.spec.result_operations import CollectiveReport, TransferReport

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
 
 from pydantic import JsonValue
 
-from simcore.spec.files import Source
+from simcore.spec.files import Role, Source
 from simcore.spec.findings import Finding
-
-Role = Literal["workload", "cluster", "model", "groups", "system", "calibration"]
 
 
 @dataclass(frozen=True)

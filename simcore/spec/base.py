@@ -45,7 +45,8 @@ class Input(Document):
         if isinstance(data, dict):
             for key in data:
                 if key not in known:
-                    context = {"key": quoted(key)[1:-1], "hint": suggestion(str(key), known)}
+                    hint = suggestion(str(key), known)
+                    context = {"key": quoted(key)[1:-1], "hint": hint, "plausible": not known.keys().isdisjoint(data)}
                     raise PydanticCustomError("unknown_key", "unknown key '{key}'; {hint}", context)
         return data
 
@@ -79,17 +80,18 @@ def refusal(errors: Iterable[ErrorDetails], data: object, *, file: str | None = 
     return InputError(code, message, file=file, field=".".join(path) or None)
 
 
-def _depth(path: list[str], error: ErrorDetails) -> tuple[int, bool]:
-    return len(path), not error["type"].endswith("_type")
+def _depth(path: list[str], error: ErrorDetails) -> tuple[bool, int, bool]:
+    """A branch that knows none of the user's keys is the wrong branch, however deep it got."""
+    return error.get("ctx", {}).get("plausible", True), len(path), not error["type"].endswith("_type")
 
 
 def _path(error: ErrorDetails, data: object) -> list[str]:
     """The error's place in the user's own document, without the names that pydantic gives to union branches."""
     path: list[str] = []
     for key in error["loc"]:
-        if isinstance(data, dict) and key in data:
-            data = data[key]
-        elif isinstance(data, list) and isinstance(key, int) and key < len(data):
+        if (isinstance(data, dict) and key in data) or (
+            isinstance(data, list) and isinstance(key, int) and key < len(data)
+        ):
             data = data[key]
         else:
             continue

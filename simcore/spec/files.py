@@ -4,11 +4,13 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from hashlib import sha256
-from typing import IO, Annotated, Protocol, Self
+from typing import IO, Annotated, Literal, Protocol, Self
 
 from pydantic import Field, model_validator
 
 from simcore.spec.base import Input, Label
+
+Role = Literal["workload", "cluster", "model", "groups", "system", "calibration"]
 
 
 class MaybeFile(Input):
