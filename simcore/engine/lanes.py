@@ -1,0 +1,203 @@
+"""A lane as a SimPy process. It keeps its own clock and yields only for what is not yet known."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from heapq import heappop, heappush
+from itertools import repeat
+from math import inf
+from typing import Any
+
+import numpy as np
+import simpy
+from simpy.events import EventPriority
+
+from simcore.engine.program import NO_SIGNAL, Lane, Task
+from simcore.engine.signals import Meetings, Signals
+from simcore.engine.walker import Streams, Time, Walk, Walker
+
+SEND_STREAM = "send"
+_AFTER_ALL_ELSE = EventPriority(2)
+
+
+@dataclass(frozen=True, slots=True)
+class Board:
+    """What the lanes of one run share."""
+
+    env: simpy.Environment
+    signals: Signals
+    meetings: Meetings
+    meeting_sizes: Mapping[int, int]
+
+
+class LaneRun:
+    """One lane's progress. `walker_for` gives the walker of a micro-batch; `steady` says that it is always the same."""
+
+    def __init__(self, lane: Lane, board: Board, walker_for: Callable[[int], Walker], steady: bool) -> None:
+        self.lane = lane
+        self.streams = Streams()
+        self.order: list[int] = []
+        """The steps as they ran; kept for ready-first lanes only."""
+        self.starts: list[Time] = []
+        self.ends: list[Time] = []
+        self.walked = [0] * len(lane.tasks)
+        """How many of each task's runs booked their own parts, instead of adding a known time."""
+        self.finished = False
+        self._board = board
+        self._walker_for = walker_for
+        self._walker = walker_for(-1)
+        self._known_s = [self._known_seconds(task) if steady else None for task in lane.tasks]
+        self._send_s = [task.send and task.send.seconds for task in lane.tasks]
+        self._sent: Time = 0.0
+
+    def process(self) -> Walk:
+        yield from self._ready_first() if self.lane.ready_first else self._in_order()
+        if self._sent:
+            part = next(task.send.part for task in self.lane.tasks if task.send)
+            self.streams.busy[SEND_STREAM] = self._sent, part
+        for name in list(self.streams.busy):
+            yield from self._walker.wait(name, self.streams)
+        self.finished = True
+
+    def _known_seconds(self, task: Task) -> Time | None:
+        """The task's time, if it is the same whenever the lane's streams are free and it leaves them so."""
+        walker = self._walker
+        if not walker.reusable(task.block) or (walker.medium and (task.send or walker.facts[task.block].streams)):
+            return None
+        if task.send and type(walker.pace) is not float:
+            return None
+        timing = walker.timing(task.block)
+        return None if timing.leaves else timing.seconds
+
+    def _in_order(self) -> Walk:
+        """The hot loop of every forecast, hence the locals and the inlined signalling."""
+        lane, streams, signals = self.lane, self.streams, self._board.signals
+        times, events, known_s, send_s, busy = signals.times, signals.events, self._known_s, self._send_s, streams.busy
+        note_start, note_end = self.starts.append, self.ends.append
+        scalar = type(self._walker.pace) is float
+        now: Time = 0.0
+        nothing = repeat(NO_SIGNAL)
+        columns = lane.steps, lane.needs or repeat(()), lane.gives or nothing, lane.meets or nothing
+        for task, needs, gives, meets in zip(*columns, strict=False):
+            for signal in needs:
+                at = times[signal]
+                if at is None:
+                    at = yield signals.event(signal)
+                if not scalar:
+                    now = np.maximum(now, at)
+                elif at > now:
+                    now = at
+            seconds = known_s[task]
+            if seconds is None or busy or meets >= 0:
+                now = yield from self._step(len(self.starts), now)
+                continue
+            note_start(now)
+            at = now = now + seconds
+            note_end(now)
+            if (sending_s := send_s[task]) is not None:
+                at = self._sent = (now if now > self._sent else self._sent) + sending_s
+            if gives >= 0:
+                times[gives] = at
+                if (event := events[gives]) is not None:
+                    event.succeed(at)
+        streams.now = now
+
+    def _ready_first(self) -> Walk:
+        queue = _ReadyQueue(self.lane, self._board)
+        now = 0.0
+        for _ in self.lane.steps:
+            now = yield queue.alarm(now)
+            self.order.append(step := queue.take(now))
+            now = yield from self._step(step, now)
+        self.streams.now = now
+
+    def _step(self, step: int, now: Time) -> Any:
+        """Run a step whose signals have come, and return the time at which it frees the lane."""
+        lane, streams, board = self.lane, self.streams, self._board
+        index = lane.steps[step]
+        if lane.meets and (meeting := lane.meets[step]) >= 0:
+            now = yield board.meetings.arrive(meeting, board.meeting_sizes[meeting], now)
+        self.starts.append(now)
+        streams.micro_batch = lane.micro_batches[step] if lane.micro_batches else -1
+        walker, task, seconds = self._walker_for(streams.micro_batch), lane.tasks[index], self._known_s[index]
+        if seconds is None or streams.busy:
+            streams.now = now
+            yield from walker.run(task.block, streams)
+            self.walked[index] += 1
+            self._forget_free_streams(walker)
+        else:
+            streams.now = now + seconds
+        self.ends.append(at := streams.now)
+        if task.send and (walker.medium or walker.recorder or type(walker.pace) is not float):
+            at = walker.launch(task.send, SEND_STREAM, streams)
+        elif task.send:
+            at = self._sent = max(at, self._sent) + task.send.seconds
+        if lane.gives and lane.gives[step] >= 0:
+            board.signals.give(lane.gives[step], at)
+        return streams.now
+
+    def _forget_free_streams(self, walker: Walker) -> None:
+        busy = self.streams.busy
+        if busy and walker.medium is None and type(walker.pace) is float:
+            for name in [name for name, (until, _) in busy.items() if until <= self.streams.now]:
+                del busy[name]
+
+
+class _ReadyQueue:
+    """The steps of a ready-first lane. It joins real time, because a step not yet known could be ready sooner."""
+
+    def __init__(self, lane: Lane, board: Board) -> None:
+        self._env = board.env
+        self._missing = [0] * len(lane.steps)
+        self._ready_at = [0.0] * len(lane.steps)
+        self._coming: list[tuple[float, int]] = []
+        self._ready: list[int] = []
+        self._alarm: simpy.Event | None = None
+        self._alarm_at = self._free_at = 0.0
+        times = board.signals.times
+        for step, needs in enumerate(lane.needs or [()] * len(lane.steps)):
+            for signal in needs:
+                if (at := times[signal]) is None:
+                    self._missing[step] += 1
+                    board.signals.event(signal).callbacks.append(partial(self._signalled, step))
+                else:
+                    self._ready_at[step] = max(self._ready_at[step], at)
+            if not self._missing[step]:
+                heappush(self._coming, (self._ready_at[step], step))
+
+    def alarm(self, free_at: float) -> simpy.Event:
+        """Fires with the first time from `free_at` at which a step is ready."""
+        self._free_at = free_at
+        return self._set(free_at if self._ready else max(free_at, self._coming[0][0] if self._coming else inf))
+
+    def take(self, now: float) -> int:
+        self._alarm = None
+        while self._coming and self._coming[0][0] <= now:
+            heappush(self._ready, heappop(self._coming)[1])
+        return heappop(self._ready)
+
+    def _set(self, at: float) -> simpy.Event:
+        self._alarm_at = at
+        self._alarm = simpy.Event(self._env) if at == inf else _Alarm(self._env, at)
+        return self._alarm
+
+    def _signalled(self, step: int, event: simpy.Event) -> None:
+        given: Any = event.value
+        ready_at = self._ready_at[step] = max(self._ready_at[step], given)
+        self._missing[step] -= 1
+        if self._missing[step]:
+            return
+        heappush(self._coming, (ready_at, step))
+        if self._alarm is not None and (at := max(ready_at, self._free_at)) < self._alarm_at:
+            # SimPy cannot cancel an event, so the sleeper moves to an earlier one and the old one fires unheard.
+            late = self._alarm
+            self._set(at).callbacks, late.callbacks = late.callbacks, []
+
+
+class _Alarm(simpy.Event):
+    """A timeout that lets everything else at its time happen first."""
+
+    def __init__(self, env: simpy.Environment, at: float) -> None:
+        super().__init__(env)
+        self._ok, self._value = True, at
+        env.schedule(self, _AFTER_ALL_ELSE, max(at - env.now, 0.0))
