@@ -1,82 +1,220 @@
 """A training workload: model, parallel plan and runtime."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from simcore.spec.base import Count, Index, Input, Label, NonNegative, Positive
+from pydantic import BeforeValidator, Field
+
+from simcore.spec.base import Count, Index, Input, Label, NonNegative, Positive, Share
 from simcore.spec.files import FileRef
 
 Schedule = Literal["gpipe", "1f1b", "interleaved", "zero_bubble", "dualpipe"]
+Framework = Literal["megatron", "nemo", "deepspeed", "fsdp", "torchtitan", "nanotron"]
+Precision = Literal["fp16", "bf16", "fp8"]
+Recompute = Literal["none", "selective", "full"]
+ContextMode = Literal["ring", "all_to_all", "all_gather"]
+Loss = Literal["fused", "eager", "chunked"]
+DropoutMasks = Literal["stored", "packed", "regenerated"]
+
+MOST_LAYERS = 100_000
+Width = Annotated[Count, Field(le=2**26)]
+Ratio = Annotated[Positive, Field(ge=1, le=2**26)]
+
+
+def _stage_number(value: Any) -> Any:
+    """A literal takes neither "1" nor, rightly, true; a number written as text is still a number."""
+    if isinstance(value, bool):
+        raise ValueError("expected 0, 1, 2 or 3, found true or false")
+    return int(value) if value in ("0", "1", "2", "3") else value
 
 
 class Experts(Input):
-    experts: Count
-    top_k: Count
-    expert_ffn: Count
-    shared_expert_ffn: Index = 0
+    """A mixture of experts in place of the MLP."""
+
+    experts: Width
+    """Routed experts in a layer."""
+    top_k: Width
+    """Experts that each token visits."""
+    expert_ffn: Width
+    """Inner width of one routed expert."""
+    shared_expert_ffn: Annotated[Index, Field(le=2**26)] = 0
+    """Total inner width of the experts that every token visits."""
     dense_layers: Index = 0
+    """Leading layers that keep a dense MLP of width `ffn`."""
+    every: Count = 1
+    """After those, only every n-th layer has experts."""
+    shared_expert_gate: bool = False
+    """The shared expert has a gate of its own, as in Qwen2-MoE."""
 
 
 class LatentAttention(Input):
-    q_lora_rank: Index | None = None
-    kv_lora_rank: Count
-    qk_nope_head_dim: Count
-    qk_rope_head_dim: Count
-    v_head_dim: Count
+    """Multi-head latent attention, as in DeepSeek."""
+
+    q_lora_rank: Annotated[Index, Field(le=2**26)] | None = None
+    """Rank of the query's projection; null or 0 for a full one."""
+    kv_lora_rank: Width
+    """Rank of the shared key and value projection."""
+    qk_nope_head_dim: Width
+    """The part of a query or key head without positions."""
+    qk_rope_head_dim: Width
+    """The rotary part of a query or key head."""
+    v_head_dim: Width
+    """Size of a value head."""
 
 
 class ModelShape(Input):
-    layers: Count
-    hidden: Count
-    ffn: Count
-    heads: Count
-    kv_heads: Count | None = None
-    head_dim: Count | None = None
-    vocab: Count
+    """A decoder-only transformer."""
+
+    layers: Annotated[Count, Field(le=MOST_LAYERS)]
+    """Transformer layers."""
+    hidden: Width
+    """Width of the residual stream."""
+    ffn: Width
+    """Inner width of a dense MLP."""
+    heads: Width
+    """Attention heads."""
+    kv_heads: Width | None = None
+    """Key and value heads; `heads` by default."""
+    head_dim: Width | None = None
+    """Size of a head; hidden / heads by default."""
+    vocab: Width
+    """Tokens in the vocabulary, before padding."""
     gated_mlp: bool = False
+    """Three matrices in an MLP (SwiGLU) instead of two."""
     tied_embeddings: bool = False
+    """The output head shares the embedding's weights."""
     moe: Experts | None = None
+    """A mixture of experts."""
     mla: LatentAttention | None = None
+    """Latent attention."""
+    sliding_window: Count | None = None
+    """Tokens that a position attends to; all earlier ones by default."""
+    full_attention_every: Count | None = None
+    """With a window, every n-th layer still attends to everything (Gemma 2: 2)."""
+    biases: Literal["none", "qkv", "attention", "mlp", "all"] = "none"
+    """Which linear layers have a bias. `attention` is `qkv` and the output projection."""
+    norm: Literal["rms", "layer"] = "rms"
+    """A `layer` norm has a bias as well as a scale."""
+    norms_per_layer: Annotated[Index, Field(le=8)] = 2
+    """Norms of the residual stream's width in a layer (Gemma 2: 4)."""
+    qk_norm: Literal["none", "head", "full"] = "none"
+    """Norms on queries and keys: of one head's width (Qwen3), or of the whole projection's (OLMo 2)."""
+    learned_positions: Annotated[Index, Field(le=2**30)] = 0
+    """Rows of a learned position embedding (GPT-2: 1024)."""
 
 
 class Parallel(Input):
+    """How the work is cut up. Data parallelism takes the GPUs that remain: gpus / (tp x cp x pp)."""
+
     tp: Count | None = None
+    """Tensor parallel degree; 1 by default."""
     pp: Count | None = None
+    """Pipeline stages; 1 by default."""
     vpp: Count | None = None
+    """Chunks of layers on each stage; 1 by default."""
     cp: Count | None = None
+    """Context parallel degree; 1 by default."""
     ep: Count | None = None
+    """Expert parallel degree, cut from the ranks of a stage; 1 by default."""
     etp: Count | None = None
-    zero: Literal[0, 1, 2, 3] | None = None
+    """Tensor parallel degree of the experts; 1 with expert parallelism, else `tp`."""
+    zero: Annotated[Literal[0, 1, 2, 3], BeforeValidator(_stage_number)] | None = None
+    """What data parallel ranks shard: 1 optimizer state, 2 gradients too, 3 weights too. Follows the framework."""
     shard_group: Count | None = None
+    """Hybrid sharding: shard among this many data parallel ranks, and replicate beyond them."""
     sequence_parallel: bool | None = None
+    """Split norms and residuals along the sequence over the tensor parallel group. Follows the framework."""
     schedule: Schedule | None = None
-    cp_mode: Literal["ring", "all_to_all", "all_gather"] | None = None
+    """Order of the pipeline's passes; `interleaved` if vpp is above 1, else `1f1b`."""
+    cp_mode: ContextMode | None = None
+    """How context parallel ranks exchange keys and values. Follows the framework."""
     embedding_slots: bool | None = None
+    """Count the embedding and the head as a layer each when stages are cut."""
+    stage_layers: Annotated[tuple[Index, ...], Field(min_length=1, max_length=MOST_LAYERS)] | None = None
+    """Layers on each of the pp stages, or in each of the pp x vpp chunks in model order. Proposed if left out."""
+    first_stage_layers: Index | None = None
+    """Layers on the first stage; the others share the rest."""
+    last_stage_layers: Index | None = None
+    """Layers on the last stage; the others share the rest."""
 
 
 class Runtime(Input):
-    framework: Literal["megatron", "nemo", "deepspeed", "fsdp", "torchtitan", "nanotron"] | None = None
-    year: Count | None = None
-    precision: Literal["fp16", "bf16", "fp8"] | None = None
-    recompute: Literal["none", "selective", "full"] | None = None
+    """The software and its switches. What is left out follows the framework."""
+
+    framework: Framework | None = None
+    """Sets the defaults, the bytes per parameter and the kernels; `megatron` by default."""
+    year: Annotated[Count, Field(ge=2015, le=2100)] | None = None
+    """The software's generation; the newest by default."""
+    precision: Precision | None = None
+    """Of the matrix multiplications. `fp8` keeps bf16 for everything else."""
+    recompute: Recompute | None = None
+    """`selective` repeats the attention core, or under torchtitan every second matrix multiplication."""
+    recompute_layers: Index | None = None
+    """Partial recomputation: only the first n layers of each chunk are recomputed in full."""
+    recompute_every: Count | None = None
+    """Partial recomputation: every n-th layer is recomputed in full."""
     flash_attention: bool | None = None
+    """A fused attention kernel, which stores no scores."""
     compiled: bool | None = None
+    """Element-wise work is fused by a compiler."""
     overlap_tp: bool | None = None
+    """Tensor parallel traffic runs beside the matrix multiplications that it feeds."""
     overlap_dp: bool | None = None
+    """Gradient reduction and weight gathering run beside the passes."""
+    overlap_pp: bool | None = None
+    """A stage goes on computing while it sends."""
+    overlap_ep: bool | None = None
+    """Dispatch and combine run beside another micro-batch's work. DualPipe implies it."""
     grad_dtype: Literal["fp32", "bf16"] | None = None
+    """In which gradients are accumulated and reduced. `bf16` stands for either 16-bit format."""
+    moment_dtype: Literal["fp32", "bf16"] | None = None
+    """Of Adam's two moments; fp32 by default."""
+    offload_optimizer: bool | None = None
+    """Optimizer state lives on the host, and the update runs there."""
+    offload_weights: bool | None = None
+    """With zero 3, weight shards live on the host too, and cross the host link before each gather."""
+    loss: Loss | None = None
+    """The cross-entropy kernel, which decides how many copies of the logits exist."""
+    dropout: Share | None = None
+    """Probability on the residual branches. Any value above 0 costs the same."""
+    attention_dropout: Share | None = None
+    """Probability on the attention scores; `dropout` by default. A fused kernel stores no mask for it."""
+    dropout_masks: DropoutMasks | None = None
+    """Kept as a byte for each element, as a bit, or as the generator's seed and offset; `stored` by default."""
+
+
+class Routing(Input):
+    """How evenly tokens spread over the experts."""
+
+    hot_expert: Ratio | None = None
+    """The busiest expert's load over the mean; the others share the rest evenly. 1 by default."""
+    spread: Annotated[NonNegative, Field(le=3)] | None = None
+    """Instead, draw every expert's load: the standard deviation of its logarithm. Follows `options.seed`."""
+    capacity_factor: Annotated[Positive, Field(ge=0.01, le=1024)] | None = None
+    """Every expert is padded or cut to this multiple of the mean load. Dropless by default."""
 
 
 class TrainingFields(Input):
     """What describes a training job. Beside a launch configuration, these supply or override its values."""
 
     model: Label | FileRef | ModelShape | None = None
-    seq_len: Count | None = None
+    """A preset's name, a Hugging Face config.json, or the shape itself."""
+    seq_len: Annotated[Count, Field(le=2**30)] | None = None
+    """Tokens in a sequence."""
     global_batch: Count | None = None
+    """Sequences in a step."""
     micro_batch: Count | None = None
+    """Sequences that a rank takes at once; 1 by default."""
     parallel: Parallel | None = None
+    """The parallel plan."""
     runtime: Runtime | None = None
+    """The software and its switches."""
+    routing: Routing | None = None
+    """Uneven load on the experts."""
 
 
 class TrainingWorkload(TrainingFields):
+    """One optimizer step of a model under a parallel plan."""
+
     kind: Literal["training"]
 
 
@@ -84,4 +222,6 @@ class Budget(Input):
     """The whole run, for days and cost to finish."""
 
     tokens: Positive | None = None
+    """Tokens to train on."""
     gpu_hour_price: NonNegative | None = None
+    """What one GPU costs for an hour, in your currency."""
