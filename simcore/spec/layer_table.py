@@ -1,0 +1,66 @@
+"""A SimAI workload: a table with the compute time and the collectives of each layer."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from simcore.spec.groups import CollectiveOp
+
+Policy = Literal[
+    "HYBRID_TRANSFORMER",
+    "HYBRID_TRANSFORMER_FWD_IN_BCKWD",
+    "DATA",
+    "MODEL",
+    "HYBRID_DATA_MODEL",
+    "HYBRID_MODEL_DATA",
+    "HYBRID_CUSTOMIZED",
+    "MICRO",
+    "DISTRIBUTED_INFERENCE",
+    "HYBRID_DLRM",
+    "HYBRID_DLRM_ENHANCED",
+]
+TRANSFORMER_POLICIES: tuple[Policy, ...] = ("HYBRID_TRANSFORMER", "HYBRID_TRANSFORMER_FWD_IN_BCKWD")
+DLRM_POLICIES: tuple[Policy, ...] = ("HYBRID_DLRM", "HYBRID_DLRM_ENHANCED")
+
+
+class Phase(NamedTuple):
+    """One of a row's three columns: compute, then perhaps a collective."""
+
+    compute_ns: float
+    op: CollectiveOp | None
+    group: str
+    """`ep`, `dp_ep`, or empty for the column's own group."""
+    size_bytes: int
+
+
+class Row(NamedTuple):
+    name: str
+    forward: Phase
+    input_gradient: Phase
+    weight_gradient: Phase
+    delay_ns: float
+    """Added after each of its collectives."""
+    policy: Policy
+    recomputes: tuple["Row", ...] = ()
+    """Rows whose forward phases run again before this one's backward."""
+
+    @property
+    def phases(self) -> tuple[Phase, Phase, Phase]:
+        return self.forward, self.input_gradient, self.weight_gradient
+
+
+@dataclass(frozen=True)
+class LayerTable:
+    """The header's values are None where it leaves them out."""
+
+    file: str
+    header_line: int
+    policy: Policy
+    rows: tuple[Row, ...]
+    tp: int | None = None
+    ep: int | None = None
+    pp: int | None = None
+    layers_per_stage: int | None = None
+    micro_batches: int | None = None
+    gpus: int | None = None
+    stage_send_bytes: int | None = None
+    last_bottom_row: int | None = None

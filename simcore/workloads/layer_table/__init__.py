@@ -1,0 +1,1 @@
+"""Lowers a SimAI layer table to a Program."""
