@@ -1,1 +1,56 @@
-"""The forecasting engine."""
+"""Traincast's engine as a library: `simulate(scenario) -> Result`.
+
+The names listed here are public. Every module below this package is private and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from simcore.version import ENGINE_VERSION
+
+if TYPE_CHECKING:
+    from simcore.forecast.simulate import preflight, simulate
+    from simcore.forecast.timeline import timeline
+    from simcore.formats.local import LocalFiles
+    from simcore.spec.errors import ErrorInfo, InputError
+    from simcore.spec.files import Files, Source
+    from simcore.spec.result import Result
+    from simcore.spec.scenario import Scenario
+    from simcore.spec.timeline import Timeline
+
+__all__ = [
+    "ENGINE_VERSION",
+    "ErrorInfo",
+    "Files",
+    "InputError",
+    "LocalFiles",
+    "Result",
+    "Scenario",
+    "Source",
+    "Timeline",
+    "preflight",
+    "simulate",
+    "timeline",
+]
+
+# Loaded on first use, so that a client which only talks to a server starts quickly.
+_HOMES = {
+    "ErrorInfo": "spec.errors",
+    "Files": "spec.files",
+    "InputError": "spec.errors",
+    "LocalFiles": "formats.local",
+    "Result": "spec.result",
+    "Scenario": "spec.scenario",
+    "Source": "spec.files",
+    "Timeline": "spec.timeline",
+    "preflight": "forecast.simulate",
+    "simulate": "forecast.simulate",
+    "timeline": "forecast.timeline",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'simcore' has no attribute '{name}'")
+        return getattr(import_module(f"simcore.{_HOMES[name]}"), name)

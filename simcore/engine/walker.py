@@ -44,7 +44,7 @@ class Streams:
 
     now: Time = 0.0
     busy: dict[str, tuple[Time, str]] = field(default_factory=dict)
-    """When each stream or tag falls free (a SimPy process, if a medium has yet to tell), and the part it is busy with."""
+    """When each stream or tag falls free (a SimPy process, if a medium has yet to tell), and its part."""
     parts: dict[str, float] = field(default_factory=dict)
     """Where the main stream's time went; not kept for arrays."""
     micro_batch: int = -1
@@ -224,11 +224,7 @@ def _leaves(facts: Facts, streams: Streams) -> Lags:
         if name in streams.busy:
             until, part = streams.busy[name]
             lag = until - streams.now
-            if isinstance(lag, np.ndarray):
-                still_busy = (lag > 0).any()
-            else:
-                still_busy = (lag := round(lag, _LAG_DIGITS)) > 0
-            if still_busy:
+            if (lag > 0).any() if isinstance(lag, np.ndarray) else (lag := round(lag, _LAG_DIGITS)) > 0:
                 lags.append((name, lag, part))
             else:
                 del streams.busy[name]

@@ -1,0 +1,144 @@
+"""Runs with slow or jittering GPUs. Classes stay folded; their clocks become arrays over trials and replicas."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from math import log1p, sqrt
+
+import numpy as np
+import simpy
+from numpy.typing import NDArray
+
+from simcore import philox
+from simcore.collectives.cost import CommCost
+from simcore.engine.executor import Recorders, run_lanes
+from simcore.engine.facts import FactSheet
+from simcore.engine.lanes import LaneRun
+from simcore.engine.program import Lane, Program, RankClass
+from simcore.engine.walker import Time, Walker
+
+Factors = NDArray[np.float64]
+
+# Trials run together until their clocks would pass either size, in numbers: one array's, and the whole run's.
+_ARRAY_SIZE, _RUN_SIZE = 4096, 2**24
+_WALKERS_KEPT = 64
+
+
+@dataclass(frozen=True)
+class Slowness:
+    factors: Mapping[int, float]
+    """By rank; each at least 1."""
+    jitter: float = 0.0
+    seed: int = 0
+
+
+class ClassPace:
+    """The factor on the compute time of each replica of a class: that of its slowest rank."""
+
+    def __init__(self, rank_class: RankClass, lockstep: int, slowness: Slowness, trials: range) -> None:
+        self._ranks = np.asarray(rank_class.ranks, dtype=np.uint64)
+        self._lockstep, self._slowness, self._trials = lockstep, slowness, trials
+        self._slow = np.flatnonzero(np.isin(self._ranks, np.array(list(slowness.factors), dtype=np.uint64)))
+        self._slow_factors = np.array([slowness.factors[rank] for rank in self._ranks[self._slow].tolist()])
+        self._four = lru_cache(maxsize=_WALKERS_KEPT // 4)(self._draw_four)
+
+    def factors(self, micro_batch: int) -> Factors:
+        """A row for each trial. Work outside the micro-batches, numbered -1, has the first draw."""
+        if self._slowness.jitter:
+            return self._four((micro_batch + 1) // 4)[(micro_batch + 1) % 4]
+        return self._with_slow(np.ones((1, len(self._ranks) // self._lockstep)), self._slow_factors[None, :])
+
+    def _draw_four(self, block: int) -> list[Factors]:
+        subsequence = np.array(self._trials, dtype=np.uint64)[:, None] << 32 | self._ranks
+        drawn = []
+        for words in philox.blocks(self._slowness.seed, philox.Purpose.JITTER, subsequence, block):
+            # A larger word is a larger factor, so only each replica's largest needs transforming.
+            largest = words.reshape(len(self._trials), -1, self._lockstep).max(axis=2)
+            drawn.append(self._with_slow(self._noise(largest), self._noise(words[:, self._slow]) * self._slow_factors))
+        return drawn
+
+    def _noise(self, words: philox.Words) -> Factors:
+        """Log-normal with mean 1, so that no time is ever negative."""
+        variance = log1p(self._slowness.jitter**2)
+        return np.exp(sqrt(variance) * philox.to_normal(words) - variance / 2)
+
+    def _with_slow(self, factors: Factors, slow_factors: Factors) -> Factors:
+        np.maximum.at(factors, (slice(None), self._slow // self._lockstep), slow_factors)  # type: ignore[arg-type]
+        return factors
+
+
+def has_replicas(program: Program) -> bool:
+    """Whether clocks can be arrays. That needs a fixed order, and signals that go from replica to like replica."""
+    counts = {divmod(len(rank_class.ranks), rank_class.lockstep) for rank_class in program.classes}
+    fixed_order = not any(lane.ready_first for rank_class in program.classes for lane in rank_class.lanes)
+    return fixed_order and len(counts) == 1 and not counts.pop()[1]
+
+
+class _PacedCrew:
+    """Without replicas, a class moves at the pace of its slowest rank, and there is one trial."""
+
+    def __init__(self, program: Program, slowness: Slowness, trials: range, recorders: Recorders | None) -> None:
+        self.steady = not slowness.jitter
+        self._facts, self._recorders = FactSheet(), recorders
+        self._arrays = has_replicas(program)
+        self._paces = [
+            ClassPace(each, each.lockstep if self._arrays else len(each.ranks), slowness, trials)
+            for each in program.classes
+        ]
+        self._joins = [_joins(each, self._facts) if self._arrays else frozenset() for each in program.classes]
+
+    def walkers(self, class_index: int, lane: Lane) -> Callable[[int], Walker]:
+        recorder = self._recorders(class_index, lane) if self._recorders else None
+
+        @lru_cache(maxsize=_WALKERS_KEPT)
+        def walker(micro_batch: int) -> Walker:
+            factors = self._paces[class_index].factors(micro_batch)
+            pace = factors if self._arrays else factors.item()
+            return Walker(self._facts, pace, self._joins[class_index], recorder=recorder)
+
+        return (lambda micro_batch: walker(-1)) if self.steady else walker
+
+
+def _joins(rank_class: RankClass, facts: FactSheet) -> frozenset[CommCost]:
+    """The collectives whose groups lie within the class but not within one replica."""
+    first, count = rank_class.ranks[0], len(rank_class.ranks)
+
+    def spans_replicas(comm: CommCost) -> bool:
+        groups = comm.groups
+        if groups.listed is None:
+            return groups.size > 1 and rank_class.lockstep < groups.size * groups.stride <= count
+        own = next((set(members) for members in groups.listed if first in members), set())
+        return own <= set(rank_class.ranks) and not own <= set(rank_class.ranks[: rank_class.lockstep])
+
+    comms = {comm for lane in rank_class.lanes for task in lane.tasks for comm in facts[task.block].comms}
+    return frozenset(filter(spans_replicas, comms))
+
+
+def run_paced(
+    program: Program, slowness: Slowness, trials: range, recorders: Recorders | None = None
+) -> list[list[LaneRun]]:
+    return run_lanes(simpy.Environment(), program, _PacedCrew(program, slowness, trials, recorders))
+
+
+def step_times_s(runs: list[list[LaneRun]], trials: int) -> Factors:
+    latest = np.zeros(trials)
+    for class_runs in runs:
+        for run in class_runs:
+            latest = np.maximum(latest, np.atleast_2d(run.streams.now).max(axis=1))
+    return latest
+
+
+def run_trials(program: Program, slowness: Slowness, trials: range) -> Factors:
+    """Each trial's step time. A trial's draws depend on its number alone, so any split of a range gives the same."""
+    together = 1
+    if has_replicas(program):
+        replicas = len(program.classes[0].ranks) // program.classes[0].lockstep
+        steps = sum(len(lane.steps) for rank_class in program.classes for lane in rank_class.lanes)
+        together = max(min(_ARRAY_SIZE, _RUN_SIZE // max(steps, 1)) // replicas, 1)
+    batches = [trials[start : start + together] for start in range(0, len(trials), together)]
+    return np.concatenate([np.zeros(0), *(step_times_s(run_paced(program, slowness, b), len(b)) for b in batches)])
+
+
+def of_replica(time: Time, replica: int) -> float:
+    """A clock's value in the first trial."""
+    return float(time[0, min(replica, time.shape[1] - 1)]) if isinstance(time, np.ndarray) else float(time)

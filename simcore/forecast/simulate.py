@@ -1,0 +1,79 @@
+"""One forecast: resolve the scenario, run its Program, and report."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from simcore.engine.executor import execute
+from simcore.forecast.context import Context, Prepared
+from simcore.forecast.goodput import goodput_report
+from simcore.forecast.memory import memory_report
+from simcore.forecast.network_report import network_report
+from simcore.forecast.prepare import prepare_context, refuse_warnings
+from simcore.forecast.site import shared_links
+from simcore.forecast.stragglers import slowness_of, with_stragglers
+from simcore.forecast.traffic import bound, calls_per_step, collective_reports, group_reports
+from simcore.formats.local import LocalFiles
+from simcore.spec.base import parse
+from simcore.spec.files import Files
+from simcore.spec.findings import Notes
+from simcore.spec.result import Result
+from simcore.spec.scenario import Scenario
+from simcore.version import ENGINE_VERSION
+
+ScenarioLike = Scenario | Mapping[str, Any]
+_SEVERITIES = "error", "warning", "info"
+
+
+def context_of(scenario: ScenarioLike, files: Files | None, cures: bool = False) -> Context:
+    found = LocalFiles() if files is None else files
+    rerun = (lambda variant: simulate(variant, found, cures=False)) if cures else None
+    return Context(
+        parse(Scenario, dict(scenario) if isinstance(scenario, Mapping) else scenario), found, Notes(), rerun
+    )
+
+
+def prepare(scenario: ScenarioLike, files: Files | None = None) -> Prepared:
+    return prepare_context(context_of(scenario, files))
+
+
+def preflight(scenario: ScenarioLike, files: Files | None = None) -> None:
+    """Raise the InputError that a forecast would, as far as that shows without running it."""
+    context = context_of(scenario, files)
+    slowness_of(context, prepare_context(context))
+    if context.scenario.options.strict:
+        refuse_warnings(context.notes)
+
+
+def simulate(scenario: ScenarioLike, files: Files | None = None, *, cures: bool = True) -> Result:
+    """Forecast one step, or raise InputError. `cures` also prices ways out when the plan does not fit."""
+    context = context_of(scenario, files, cures)
+    prepared, notes = prepare_context(context), context.notes
+    program, site = prepared.program, prepared.site
+    run, faults = with_stragglers(context, prepared, execute(program, shared_links(context, prepared)))
+    memory = memory_report(prepared, run)
+    fields: dict[str, Any] = {
+        "step_time_s": run.step_time_s,
+        "breakdown_s": run.breakdown_s,
+        "network": site and network_report(site.cluster, calls_per_step(program, run), run.step_time_s, notes),
+        **prepared.sections(run, memory),
+    }
+    if "bound" not in fields:
+        fields["bound"] = bound(fields["breakdown_s"])
+    gpus = sum(len(rank_class.ranks) for rank_class in program.classes)
+    goodput = goodput_report(context, prepared, gpus, fields.get("model"), fields.get("training"))
+    if context.scenario.options.strict:
+        refuse_warnings(notes)
+    return Result(
+        name=context.scenario.name,
+        kind=prepared.kind,
+        gpus=gpus,
+        memory=memory,
+        groups=group_reports(run.comms[run.followed], fields["breakdown_s"]),
+        collectives=collective_reports(run.comms[run.followed]),
+        faults=faults,
+        goodput=goodput,
+        findings=tuple(sorted(notes.findings, key=lambda finding: _SEVERITIES.index(finding.severity))),
+        assumptions=tuple(notes.assumptions.values()),
+        engine_version=ENGINE_VERSION,
+        **fields,
+    )

@@ -1,0 +1,149 @@
+"""What slow GPUs and jitter do to a step."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import ceil, floor, sqrt
+
+import numpy as np
+
+from simcore.engine.executor import execute, lane_times
+from simcore.engine.lanes import LaneRun
+from simcore.engine.pace import Slowness, run_paced, run_trials, step_times_s
+from simcore.engine.program import Program
+from simcore.engine.run import LaneTimes, Run
+from simcore.engine.walker import Time
+from simcore.forecast.context import Context, Prepared
+from simcore.spec.errors import InputError
+from simcore.spec.faults import Faults
+from simcore.spec.findings import Notes
+from simcore.spec.limits import require_within
+from simcore.spec.result_faults import Distribution, FaultReport, Quantile, Straggler
+
+STRAGGLERS = "stragglers"
+_MOST_LISTED = 20
+_Z_95 = 1.96
+_USUAL_NODE_GPUS = 8
+
+
+def slowness_of(context: Context, prepared: Prepared) -> Slowness | None:
+    faults = context.scenario.faults
+    if faults is None:
+        return None
+    require_within("trials", faults.trials, "trials", field="faults.trials")
+    if faults.trials > 1 and not faults.jitter:
+        context.notes.warn("unused-field", "Without faults.jitter every trial is the same, so only one was run.")
+    if not (faults.slow_gpus or faults.slow_nodes or faults.jitter):
+        return None
+    node_gpus = prepared.site.cluster.gpus_per_node if prepared.site else _USUAL_NODE_GPUS
+    gpus = 1 + max(max(rank_class.ranks) for rank_class in prepared.program.classes)
+    return Slowness(_factors(faults, gpus, node_gpus), faults.jitter, context.scenario.options.seed)
+
+
+def _factors(faults: Faults, gpus: int, node_gpus: int) -> dict[int, float]:
+    """A rank that is named twice takes the larger factor."""
+    named = [(f"slow_gpus.{i}.rank", slow.rank, 1, slow.factor) for i, slow in enumerate(faults.slow_gpus)]
+    named += [(f"slow_nodes.{i}.node", slow.node, node_gpus, slow.factor) for i, slow in enumerate(faults.slow_nodes)]
+    factors: dict[int, float] = {}
+    for field, index, width, factor in named:
+        if index * width >= gpus:
+            message = f"found {index}; expected 0 to {ceil(gpus / width) - 1}, since the job has {gpus} GPUs"
+            raise InputError("invalid-value", message, field=f"faults.{field}")
+        for rank in range(index * width, min((index + 1) * width, gpus)):
+            factors[rank] = max(factor, factors.get(rank, 1.0))
+    return factors
+
+
+def with_stragglers(context: Context, prepared: Prepared, healthy: Run) -> tuple[Run, FaultReport | None]:
+    """The healthy run stretched to the mean of the trials. Its memory and traffic stay as they are."""
+    slowness, faults, program = slowness_of(context, prepared), context.scenario.faults, prepared.program
+    if slowness is None or faults is None or not healthy.step_time_s:
+        return healthy, None
+    first = run_paced(program, slowness, range(1))
+    later_trials = range(1, faults.trials if faults.jitter else 1)
+    samples_s = np.concatenate([step_times_s(first, 1), run_trials(program, slowness, later_trials)])
+    if context.scenario.options.network == "flow":
+        reason = "the delay from slow GPUs is found on the analytical network, and added to the step with contention"
+        context.notes.assume("faults", "added to flow mode", reason)
+        samples_s += healthy.step_time_s - execute(program).step_time_s
+    step_time_s = float(samples_s.mean())
+    if abs(step_time_s - healthy.step_time_s) < 1e-9 * step_time_s:
+        step_time_s = healthy.step_time_s
+    gpus = sum(len(rank_class.ranks) for rank_class in program.classes)
+    report = FaultReport(
+        healthy_step_time_s=healthy.step_time_s,
+        slowdown=step_time_s / healthy.step_time_s,
+        gpu_hours_lost_per_day=24 * gpus * max(1 - healthy.step_time_s / step_time_s, 0.0),
+        stragglers=_stragglers(program, slowness),
+        distribution=distribution(samples_s.tolist()) if len(samples_s) > 1 else None,
+    )
+    _explain(report, gpus, context.notes)
+    times = {run.lane: _latest_times(run) for class_runs in first for run in class_runs}
+    return replace(healthy, step_time_s=step_time_s, breakdown_s=_stretched(healthy, step_time_s), times=times), report
+
+
+def _stretched(healthy: Run, step_time_s: float) -> dict[str, float]:
+    if step_time_s > healthy.step_time_s:
+        return {**healthy.breakdown_s, STRAGGLERS: step_time_s - healthy.step_time_s}
+    # A few ranks can all draw a lucky step.
+    return {part: seconds * step_time_s / healthy.step_time_s for part, seconds in healthy.breakdown_s.items()}
+
+
+@dataclass(frozen=True)
+class _Latest(Sequence[float]):
+    """Clocks as their slowest replica saw them, reduced only if someone looks."""
+
+    clocks: Sequence[Time]
+
+    def __len__(self) -> int:
+        return len(self.clocks)
+
+    def __getitem__(self, index: int | slice) -> Time:
+        return _Latest(self.clocks[index]) if isinstance(index, slice) else float(np.max(self.clocks[index]))
+
+
+def _latest_times(run: LaneRun) -> LaneTimes:
+    times = lane_times(run)
+    return LaneTimes(_Latest(times.start_s), _Latest(times.end_s), float(np.max(times.finish_s)))
+
+
+def _stragglers(program: Program, slowness: Slowness) -> tuple[Straggler, ...]:
+    slowest = sorted(slowness.factors.items(), key=lambda slow: (-slow[1], slow[0]))[:_MOST_LISTED]
+    return tuple(
+        Straggler(rank=rank, factor=factor, stage=rank_class.name, lockstep_ranks=rank_class.lockstep - 1)
+        for rank, factor in slowest
+        for rank_class in program.classes
+        if rank in rank_class.ranks
+    )
+
+
+def _explain(report: FaultReport, gpus: int, notes: Notes) -> None:
+    if report.slowdown <= 1:
+        notes.info(
+            "faults-hidden", "The slow GPUs do not lengthen this step: their compute is not on its critical path."
+        )
+        return
+    cost = f"The step takes {report.slowdown - 1:.1%} longer, which costs {report.gpu_hours_lost_per_day:,.0f} GPU-hours a day."
+    if report.stragglers:
+        worst = report.stragglers[0]
+        others = gpus - 1 - worst.lockstep_ranks
+        waiting = [f"{worst.lockstep_ranks:,} ranks wait for it in every layer"] if worst.lockstep_ranks else []
+        waiting += [f"{others:,} wait in the pipeline or at the gradient exchange"] if others else []
+        cause = f"Rank {worst.rank} ({worst.stage}) computes {worst.factor:g} times as slowly"
+        notes.info("straggler", f"{cause}{': ' * bool(waiting)}{', and '.join(waiting)}. {cost}")
+    else:
+        notes.info("straggler", f"With jitter, each collective waits for whichever member is slowest. {cost}")
+
+
+def distribution(samples_s: Sequence[float]) -> Distribution:
+    ordered = sorted(samples_s)
+    p50, p90, p99 = (_quantile(ordered, share) for share in (0.5, 0.9, 0.99))
+    mean_s = float(np.mean(samples_s))
+    return Distribution(trials=len(ordered), mean_s=mean_s, p50=p50, p90=p90, p99=p99, samples_s=tuple(samples_s))
+
+
+def _quantile(ordered: Sequence[float], share: float) -> Quantile:
+    """The interval lies between order statistics, by the binomial count of samples below the true quantile."""
+    count = len(ordered)
+    spread = _Z_95 * sqrt(count * share * (1 - share))
+    low, high = max(floor(count * share - spread) - 1, 0), min(ceil(count * share + spread), count - 1)
+    return Quantile(value_s=float(np.quantile(ordered, share)), low_s=ordered[low], high_s=ordered[high])
