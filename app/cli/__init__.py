@@ -1,0 +1,60 @@
+"""The `traincast` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import typer
+
+# A command's module, in app.cli.commands, is imported only when it is run: start-up is most of a short run.
+_COMMANDS = {
+    "Forecast": {"run": "run", "batch": "batch"},
+}
+_MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    # Our arrays are small, and a pool of BLAS threads only costs time to start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from app.cli.failures import exit_status  # Brings NumPy, which reads that setting as it loads.
+
+    return exit_status(lambda: _application(words)(words, prog_name="traincast"), as_json="--json" in words)
+
+
+def _application(words: list[str]) -> typer.Typer:
+    application = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    application.callback()(_about)
+    wanted = words[0] if words and words[0] in _MODULES else None
+    for panel, group in _COMMANDS.items():
+        for name, module in group.items():
+            if wanted in (None, name):
+                command = getattr(import_module(f"app.cli.commands.{module}"), name)
+                if isinstance(command, typer.Typer):
+                    application.add_typer(command, name=name, rich_help_panel=panel)
+                else:
+                    application.command(name, rich_help_panel=panel)(command)
+    return application
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        release = import_module("importlib.metadata").version("traincast")
+        print(f"traincast {release}, engine {import_module('simcore').ENGINE_VERSION}")
+        raise typer.Exit
+
+
+def _about(
+    version: bool = typer.Option(False, "--version", help="Show the version.", callback=_show_version, is_eager=True),
+) -> None:
+    """Forecast the step time and memory of distributed training, and what a change would do.
+
+    Exit status: 0 done or passed, 1 a check failed or a batch held errors, 2 bad input, 3 service unavailable or fault.
+    """

@@ -1,0 +1,88 @@
+"""`traincast batch`: a scenario per line in, an answer for each out."""
+
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.documents import Document, anchored, folder_of, parse_sets, source_of
+from app.cli.engines import engine
+from app.cli.failures import FAILED, error_json, say
+from app.cli.options import CsvFile, Server, Sets
+from app.cli.output import print_text, progress, show, writer
+from simcore import ErrorInfo, InputError, Result
+from simcore.formats.export import ExportRow, csv_header, csv_row
+from simcore.formats.text import decode, numbered_lines, open_binary, parse_document
+from simcore.spec.edits import with_edits
+from simcore.spec.errors import quoted
+from simcore.spec.limits import LIMITS, require_within
+from simcore.studies.figures import figures
+
+# A forecast makes many short-lived objects and few cycles, so the collector's default of 700 mostly wastes time.
+_ALLOCATIONS_PER_COLLECTION = 50_000
+
+
+def batch(
+    file: Annotated[str, typer.Argument(metavar="FILE.jsonl", help="One JSON scenario per line; - reads stdin.")],
+    jsonl: Annotated[bool, typer.Option("--jsonl", help='Print a result or {"error": ...} for each line.')] = False,
+    csv: CsvFile = None,
+    sets: Sets = None,
+    server: Server = None,
+) -> None:
+    """Forecast many scenarios. A bad line does not stop the rest."""
+    name, lines = _lines(file)
+    scenarios = _scenarios(lines, folder_of(file), parse_sets(sets))
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    rows, failed = [], 0
+    with ExitStack() as stack:
+        write = stack.enter_context(writer(csv)) if csv else None
+        if write:
+            write(csv_header())
+        advance = stack.enter_context(progress("Forecasting"))
+        answers = engine(server).batch(scenarios, lambda done, total: advance(done, total or len(lines)))
+        for index, ((number, _), answer) in enumerate(zip(lines, answers, strict=True)):
+            if isinstance(answer, ErrorInfo):
+                failed += 1
+                answer = answer if answer.file else answer.model_copy(update={"file": name, "line": number})
+            if write:
+                write(csv_row(ExportRow.of(index, answer)))
+            if jsonl:
+                print_text((error_json(answer) if isinstance(answer, ErrorInfo) else answer.model_dump_json()) + "\n")
+            else:
+                rows.append(
+                    (number, answer.name, figures(answer)) if isinstance(answer, Result) else (number, None, answer)
+                )
+    if not jsonl:
+        show("rows.batch", rows)
+    if failed:
+        say(f"{failed:,} of {len(lines):,} scenarios ended in an error")
+        raise typer.Exit(FAILED)
+
+
+def _lines(file: str) -> tuple[str, Sequence[tuple[int, str]]]:
+    """Decoded leniently, so that damage in one line stays that line's error."""
+    source = source_of(file)
+    data = bytearray()
+    with open_binary(source) as stream:
+        while len(data) <= LIMITS.text_bytes and (chunk := stream.read(2**20)):
+            data += chunk
+    require_within("text_bytes", len(data), "or more bytes of text", file=source.name)
+    lines = list(numbered_lines(decode(bytes(data))))
+    if not lines:
+        raise InputError("bad-file", "found an empty file; expected a JSON scenario on each line", file=source.name)
+    return source.name, lines
+
+
+def _scenarios(lines: Iterable[tuple[int, str]], folder: Path, edits: Document) -> Iterator[Document | ErrorInfo]:
+    here = Path.cwd()
+    for _, line in lines:
+        try:
+            if not line.startswith("{"):
+                raise InputError("bad-scenario", f"found {quoted(line)}; expected a scenario as one JSON object")
+            document = anchored(parse_document(line), folder)
+            yield anchored(with_edits(document, edits), here, folder) if edits else document
+        except InputError as refusal:
+            yield refusal.info

@@ -1,0 +1,63 @@
+"""`traincast run`: one forecast."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from app.cli.documents import load, located, parse_sets
+from app.cli.engines import engine
+from app.cli.failures import say
+from app.cli.options import AsJson, Server, Sets
+from app.cli.output import print_json, print_text, progress, show, write_file
+from simcore import InputError
+
+
+def run(
+    scenario: Annotated[
+        str | None, typer.Argument(metavar="[SCENARIO]", help="A scenario in YAML or JSON; - reads stdin.")
+    ] = None,
+    workload: Annotated[
+        str | None,
+        typer.Option("--workload", "-w", metavar="FILE", help="A SimAI workload, a trace or a launch configuration."),
+    ] = None,
+    topology: Annotated[
+        str | None, typer.Option("--topology", "-n", metavar="FILE", help="A topology or a bus-bandwidth table.")
+    ] = None,
+    sets: Sets = None,
+    as_json: AsJson = False,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", "-v", help="Also show every stage, collective, layer and assumption.")
+    ] = False,
+    timeline: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write the step's timeline, for Perfetto.")
+    ] = None,
+    end_to_end: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a CSV in the layout of SimAI's EndToEnd.csv.")
+    ] = None,
+    flags: Annotated[bool, typer.Option("--flags", help="Print the plan as Megatron arguments instead.")] = False,
+    server: Server = None,
+) -> None:
+    """Forecast one step: its time, its memory, and what bounds it."""
+    if scenario is None and workload is None and not sets:
+        raise InputError("bad-usage", "found nothing to run; expected a SCENARIO, or --workload and --topology")
+    if flags and as_json:
+        raise InputError("bad-usage", "found --flags and --json; expected one of them")
+    loaded = load(scenario, parse_sets(sets), workload=workload, topology=topology)
+    where = engine(server)
+    with located({"": loaded}):
+        with progress("Forecasting"):
+            result = where.forecast(loaded.document)
+        if timeline:
+            write_file(timeline, [where.perfetto(loaded.document)])
+        if end_to_end:
+            write_file(end_to_end, [where.end_to_end(loaded.document)])
+        if flags:
+            print_text(shlex.join(where.flags(loaded.document)) + "\n")
+    if as_json:
+        print_json(result)
+    elif not flags and Path("-") not in (timeline, end_to_end):
+        show("result.result", result, verbose)
+    if where.link:
+        say(where.link)

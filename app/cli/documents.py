@@ -1,0 +1,155 @@
+"""Scenarios and studies as the command line gives them: a file, `--set` edits, and paths made absolute."""
+
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from simcore.formats.local import path_source
+from simcore.formats.scenario import read_scenario
+from simcore.formats.text import parse_document, read_text
+from simcore.spec.edits import with_edits
+from simcore.spec.errors import InputError, quoted
+from simcore.spec.files import Source
+from simcore.spec.limits import LIMITS, require_within
+from simcore.spec.studies_files import rewrite_references
+
+Document = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A document, and where it came from."""
+
+    document: Document
+    name: str
+    text: str = ""
+    edited: tuple[str, ...] = ()
+
+
+def source_of(path: str) -> Source:
+    if path != "-":
+        return path_source(Path(path))
+    data = sys.stdin.buffer.read(LIMITS.text_bytes + 1)
+    require_within("text_bytes", len(data), "or more bytes", file="stdin")
+    return Source.of_bytes("stdin", data)
+
+
+def folder_of(path: str) -> Path:
+    """What a file's relative paths start from. Piped text, as from `<(git show ...)`, has no folder of its own."""
+    return Path(path).absolute().parent if Path(path).is_file() and not path.startswith("/dev/") else Path.cwd()
+
+
+def load(
+    path: str | None,
+    edits: Mapping[str, Any] | None = None,
+    *,
+    workload: str | None = None,
+    topology: str | None = None,
+) -> Loaded:
+    """The file's document, or an empty one, with the files and edits that the command line gives."""
+    document: Document = {}
+    folder, text = Path.cwd(), ""
+    if path is not None:
+        source, folder = source_of(path), folder_of(path)
+        document, text = anchored(read_scenario(source), folder), read_text(source)
+    for part, file in (("workload", workload), ("cluster", topology)):
+        if file is not None:
+            document[part] = _with_file(document.get(part), file)
+    edited = with_edits(document, edits or {})
+    return Loaded(
+        anchored(edited, Path.cwd(), folder), "stdin" if path == "-" else path or "", text, tuple(edits or ())
+    )
+
+
+def _with_file(part: Any, file: str) -> Document:
+    """What stands beside another file, such as `accelerator`, still applies; a part in another form is replaced."""
+    beside = part if isinstance(part, dict) and part.keys() & {"file", "upload"} else {}
+    return {**{key: value for key, value in beside.items() if key != "upload"}, "file": file}
+
+
+def anchored(document: Document, *folders: Path) -> Document:
+    """With each relative path made absolute, in the first of `folders` that holds it."""
+
+    def absolute(_part: str, file: str) -> tuple[str, str]:
+        if os.path.isabs(file):  # noqa: PTH117 (a batch asks this of every line)
+            return "file", file
+        places = [os.fspath(folder / os.path.expanduser(file)) for folder in folders]  # noqa: PTH111 (never raises)
+        return "file", next(filter(os.path.exists, places), places[0])
+
+    found: Document = rewrite_references(document, "file", absolute)
+    for scenario in (found, found.get("scenario"), found.get("baseline"), found.get("base")):
+        options = scenario.get("options") if isinstance(scenario, dict) else None
+        if isinstance(options, dict) and isinstance(name := options.get("calibration"), str):
+            beside = (os.fspath(folder / f"{name}.calibration.json") for folder in folders)
+            if file := next(filter(os.path.isfile, beside), None):
+                options["calibration"] = {"file": file}
+    return found
+
+
+def parse_sets(sets: Sequence[str] | None) -> dict[str, Any]:
+    edits = {}
+    for assignment in sets or ():
+        path, text = split_assignment(assignment, "--set")
+        edits[path] = (
+            text if path.rpartition(".")[2] in ("name", "file", "upload") and text != "null" else value_of(text)
+        )
+    return edits
+
+
+def split_assignment(assignment: str, option: str) -> tuple[str, str]:
+    path, equals, text = assignment.partition("=")
+    if not (equals and all(path.strip().split(".")) and text.strip()):
+        message = f"found {quoted(assignment)}; expected a path and a value, such as cluster.gpus=512"
+        raise InputError("invalid-value", message, field=option)
+    return path.strip(), text
+
+
+def value_of(text: str) -> Any:
+    """A value as YAML reads it: 400, true, ring, [1, 2] or {tp: 8}."""
+    try:
+        return parse_document(text)
+    except InputError as refusal:
+        raise InputError(refusal.info.code, f"found {quoted(text)}, which is {refusal.info.message}") from None
+
+
+@contextmanager
+def located(origins: Mapping[str, Loaded]) -> Iterator[None]:
+    """Adds the file and line to a refusal that names only a field. `origins` are keyed by the field's prefix."""
+    try:
+        yield
+    except InputError as refusal:
+        info = refusal.info
+        if info.file is not None or info.field is None:
+            raise
+        prefix = max((key for key in origins if f"{info.field}.".startswith(key)), key=len, default=None)
+        if prefix is None:
+            raise
+        origin, field = origins[prefix], info.field[len(prefix) :]
+        if not origin.name or any(f"{field}.".startswith(f"{path}.") for path in origin.edited):
+            raise InputError(info.code, info.message, field=field or None) from None
+        line = _line_of(origin.text, field)
+        raise InputError(info.code, info.message, file=origin.name, line=line, field=field or None) from None
+
+
+def _line_of(text: str, field: str) -> int | None:
+    """Of the field, or of the nearest part above it that the file has."""
+    try:
+        node = yaml.compose(text, yaml.SafeLoader) if len(text) < 2**20 else None
+    except yaml.YAMLError:
+        return None
+    line = None
+    for key in field.split("."):
+        if isinstance(node, yaml.MappingNode):
+            marked, node = next((pair for pair in node.value if pair[0].value == key), (None, None))
+        elif isinstance(node, yaml.SequenceNode) and key.isdecimal() and int(key) < len(node.value):
+            marked = node = node.value[int(key)]
+        else:
+            break
+        line = marked.start_mark.line + 1 if marked else line
+    return line

@@ -1,0 +1,79 @@
+"""Where a command computes: in this process, or on a service. Both take documents whose paths are absolute."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
+from typing import TYPE_CHECKING, Protocol
+
+from app.cli.documents import Document
+from app.cli.failures import internal_fault
+from simcore import ErrorInfo, InputError, LocalFiles, Result, simulate
+
+if TYPE_CHECKING:
+    from simcore.spec.studies_reports import StudyReport
+
+Progress = Callable[[int, int], None]
+
+
+class Engine(Protocol):
+    @property
+    def link(self) -> str | None:
+        """The dashboard's page for the last job."""
+
+    def forecast(self, scenario: Document) -> Result: ...
+
+    def batch(self, scenarios: Iterable[Document | ErrorInfo], progress: Progress) -> Iterator[Result | ErrorInfo]:
+        """An answer for each, in order. Errors pass through."""
+
+    def study(self, study: Document, progress: Progress) -> "StudyReport": ...
+
+    def perfetto(self, scenario: Document) -> str: ...
+
+    def end_to_end(self, scenario: Document) -> str: ...
+
+    def flags(self, scenario: Document) -> list[str]: ...
+
+
+def engine(server: str | None) -> Engine:
+    found: Engine = import_module("app.cli.remote").Remote(server) if server else Local()
+    return found
+
+
+class Local:
+    """Exports and studies are imported on use, to keep them off the path of a plain forecast."""
+
+    link = None
+    files = LocalFiles()
+
+    def forecast(self, scenario: Document) -> Result:
+        return simulate(scenario, self.files)
+
+    def batch(self, scenarios: Iterable[Document | ErrorInfo], progress: Progress) -> Iterator[Result | ErrorInfo]:
+        for done, scenario in enumerate(scenarios, 1):
+            answer = scenario if isinstance(scenario, ErrorInfo) else self._attempt(scenario)
+            progress(done, 0)
+            yield answer
+
+    def _attempt(self, scenario: Document) -> Result | ErrorInfo:
+        try:
+            return self.forecast(scenario)
+        except InputError as refusal:
+            return refusal.info
+        except Exception as fault:
+            return internal_fault(fault)
+
+    def study(self, study: Document, progress: Progress) -> "StudyReport":
+        from simcore.studies.protocol import parse_study, run_study
+
+        return run_study(parse_study(study), self.files, progress)
+
+    def perfetto(self, scenario: Document) -> str:
+        from simcore import timeline
+        from simcore.formats.perfetto import to_perfetto
+
+        return json.dumps(to_perfetto(timeline(scenario, self.files)), separators=(",", ":"))
+
+    def end_to_end(self, scenario: Document) -> str:
+        from simcore.forecast.end_to_end import end_to_end_csv
+
+        return end_to_end_csv(scenario, self.files)

@@ -1,0 +1,1 @@
+"""Results and reports as tables for a terminal."""
