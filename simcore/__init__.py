@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from simcore.spec.result import Result
     from simcore.spec.scenario import Scenario
     from simcore.spec.timeline import Timeline
+    from simcore.studies.public import run_study
 
 __all__ = [
     "ENGINE_VERSION",
@@ -29,6 +30,7 @@ __all__ = [
     "Source",
     "Timeline",
     "preflight",
+    "run_study",
     "simulate",
     "timeline",
 ]
@@ -44,6 +46,7 @@ _HOMES = {
     "Source": "spec.files",
     "Timeline": "spec.timeline",
     "preflight": "forecast.simulate",
+    "run_study": "studies.public",
     "simulate": "forecast.simulate",
     "timeline": "forecast.timeline",
 }

@@ -81,3 +81,13 @@ class Prepared:
     memory: MemoryPolicy = field(default_factory=MemoryPolicy)
     annotate: Callable[[Timeline], Timeline] = lambda timeline: timeline
     """Adds tracks of the kind's own, such as a trace as recorded."""
+    steps: int = 1
+    """How many training steps the Program holds. A profiler's capture may have several."""
+    step_time: Callable[[Run], float] | None = None
+    """Reads the step time from a run's `times`, where it is not simply the end of the run."""
+    gpus: int | None = None
+    """The size of the job, where the Program holds only some of its ranks."""
+
+    @property
+    def job_gpus(self) -> int:
+        return self.gpus or sum(len(rank_class.ranks) for rank_class in self.program.classes)

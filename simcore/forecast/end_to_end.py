@@ -31,7 +31,7 @@ def end_to_end_csv(scenario: ScenarioLike, files: Files | None = None) -> str:
     table = context.load(workload, "workload") if isinstance(workload, FileWorkload) else None
     if not isinstance(table, LayerTable):
         raise InputError("not-a-layer-table", "EndToEnd.csv lists a SimAI file's rows; expected one", field="workload")
-    result, sweeps = simulate(context.scenario, context.files), lowering_of(context, table)[1].sweeps
+    result, (_, lowering) = simulate(context.scenario, context.files), lowering_of(context, table)
     exposed_share = {group.name: min(group.exposed_s / group.total_s, 1.0) for group in result.groups}
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
@@ -40,7 +40,7 @@ def end_to_end_csv(scenario: ScenarioLike, files: Files | None = None) -> str:
     headings = [f"{column} {what}" for what in ("compute", "exposed comm") for column in _COLUMNS]
     headings += [heading for column in _COLUMNS for heading in (f"{column} total comm", "algbw", "busbw")]
     writer.writerow(["layer_name", "traincast", *headings])
-    writer.writerows(_row(row, sweeps, exposed_share) for row in table.rows)
+    writer.writerows(_row(row, lowering.sweeps, exposed_share) for row in lowering.table.rows)
     return text.getvalue()
 
 

@@ -62,9 +62,9 @@ class Failures:
 
 
 def goodput_report(
-    context: Context, prepared: Prepared, gpus: int, model: ModelReport | None, training: TrainingReport | None
+    context: Context, prepared: Prepared, model: ModelReport | None, training: TrainingReport | None
 ) -> GoodputReport | None:
-    scenario, notes = context.scenario, context.notes
+    scenario, notes, gpus = context.scenario, context.notes, prepared.job_gpus
     given = scenario.reliability
     if given is None:
         return None

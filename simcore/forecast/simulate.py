@@ -51,25 +51,26 @@ def simulate(scenario: ScenarioLike, files: Files | None = None, *, cures: bool 
     program, site = prepared.program, prepared.site
     run, faults = with_stragglers(context, prepared, execute(program, shared_links(context, prepared)))
     memory = memory_report(prepared, run)
+    step_time_s = prepared.step_time(run) if prepared.step_time else run.step_time_s
     fields: dict[str, Any] = {
-        "step_time_s": run.step_time_s,
+        "step_time_s": step_time_s,
         "breakdown_s": run.breakdown_s,
-        "network": site and network_report(site.cluster, calls_per_step(program, run), run.step_time_s, notes),
+        "network": site and network_report(site.cluster, calls_per_step(prepared, run), step_time_s, notes),
         **prepared.sections(run, memory),
     }
     if "bound" not in fields:
         fields["bound"] = bound(fields["breakdown_s"])
-    gpus = sum(len(rank_class.ranks) for rank_class in program.classes)
-    goodput = goodput_report(context, prepared, gpus, fields.get("model"), fields.get("training"))
+    comms = {comm: count / prepared.steps for comm, count in run.comms[run.followed].items()}
+    goodput = goodput_report(context, prepared, fields.get("model"), fields.get("training"))
     if context.scenario.options.strict:
         refuse_warnings(notes)
     return Result(
         name=context.scenario.name,
         kind=prepared.kind,
-        gpus=gpus,
+        gpus=prepared.job_gpus,
         memory=memory,
-        groups=group_reports(run.comms[run.followed], fields["breakdown_s"]),
-        collectives=collective_reports(run.comms[run.followed]),
+        groups=group_reports(comms, fields["breakdown_s"]),
+        collectives=collective_reports(comms),
         faults=faults,
         goodput=goodput,
         findings=tuple(sorted(notes.findings, key=lambda finding: _SEVERITIES.index(finding.severity))),

@@ -35,7 +35,7 @@ def slowness_of(context: Context, prepared: Prepared) -> Slowness | None:
     if not (faults.slow_gpus or faults.slow_nodes or faults.jitter):
         return None
     node_gpus = prepared.site.cluster.gpus_per_node if prepared.site else _USUAL_NODE_GPUS
-    gpus = 1 + max(max(rank_class.ranks) for rank_class in prepared.program.classes)
+    gpus = prepared.gpus or 1 + max(max(rank_class.ranks) for rank_class in prepared.program.classes)
     return Slowness(_factors(faults, gpus, node_gpus), faults.jitter, context.scenario.options.seed)
 
 
@@ -58,27 +58,39 @@ def with_stragglers(context: Context, prepared: Prepared, healthy: Run) -> tuple
     slowness, faults, program = slowness_of(context, prepared), context.scenario.faults, prepared.program
     if slowness is None or faults is None or not healthy.step_time_s:
         return healthy, None
-    first = run_paced(program, slowness, range(1))
-    later_trials = range(1, faults.trials if faults.jitter else 1)
-    samples_s = np.concatenate([step_times_s(first, 1), run_trials(program, slowness, later_trials)])
+    first = _slowed(healthy, run_paced(program, slowness, range(1)))
+    step_time = prepared.step_time or (lambda run: run.step_time_s)
+    samples_s = np.array([step_time(first), *_later_trials(prepared, slowness, healthy, faults.trials)])
+    healthy_s = step_time(healthy)
     if context.scenario.options.network == "flow":
         reason = "the delay from slow GPUs is found on the analytical network, and added to the step with contention"
         context.notes.assume("faults", "added to flow mode", reason)
-        samples_s += healthy.step_time_s - execute(program).step_time_s
-    step_time_s = float(samples_s.mean())
-    if abs(step_time_s - healthy.step_time_s) < 1e-9 * step_time_s:
-        step_time_s = healthy.step_time_s
-    gpus = sum(len(rank_class.ranks) for rank_class in program.classes)
+        samples_s += healthy_s - step_time(execute(program))
+    slowdown = float(samples_s.mean()) / healthy_s
+    if abs(slowdown - 1) < 1e-9:
+        slowdown = 1.0
     report = FaultReport(
-        healthy_step_time_s=healthy.step_time_s,
-        slowdown=step_time_s / healthy.step_time_s,
-        gpu_hours_lost_per_day=24 * gpus * max(1 - healthy.step_time_s / step_time_s, 0.0),
+        healthy_step_time_s=healthy_s,
+        slowdown=slowdown,
+        gpu_hours_lost_per_day=24 * prepared.job_gpus * max(1 - 1 / slowdown, 0.0),
         stragglers=_stragglers(program, slowness),
         distribution=distribution(samples_s.tolist()) if len(samples_s) > 1 else None,
     )
-    _explain(report, gpus, context.notes)
-    times = {run.lane: _latest_times(run) for class_runs in first for run in class_runs}
-    return replace(healthy, step_time_s=step_time_s, breakdown_s=_stretched(healthy, step_time_s), times=times), report
+    _explain(report, prepared.job_gpus, context.notes)
+    step_time_s = first.step_time_s if prepared.step_time else healthy_s * slowdown
+    return replace(first, step_time_s=step_time_s, breakdown_s=_stretched(healthy, step_time_s)), report
+
+
+def _slowed(healthy: Run, runs: list[list[LaneRun]]) -> Run:
+    times = {run.lane: _latest_times(run) for class_runs in runs for run in class_runs}
+    return replace(healthy, step_time_s=step_times_s(runs, 1).item(), times=times)
+
+
+def _later_trials(prepared: Prepared, slowness: Slowness, healthy: Run, trials: int) -> list[float]:
+    later, program = range(1, trials if slowness.jitter else 1), prepared.program
+    if prepared.step_time is None:
+        return list(run_trials(program, slowness, later))
+    return [prepared.step_time(_slowed(healthy, run_paced(program, slowness, range(t, t + 1)))) for t in later]
 
 
 def _stretched(healthy: Run, step_time_s: float) -> dict[str, float]:
@@ -122,7 +134,8 @@ def _explain(report: FaultReport, gpus: int, notes: Notes) -> None:
             "faults-hidden", "The slow GPUs do not lengthen this step: their compute is not on its critical path."
         )
         return
-    cost = f"The step takes {report.slowdown - 1:.1%} longer, which costs {report.gpu_hours_lost_per_day:,.0f} GPU-hours a day."
+    lost = report.gpu_hours_lost_per_day
+    cost = f"The step takes {report.slowdown - 1:.1%} longer, which costs {lost:,.0f} GPU-hours a day."
     if report.stragglers:
         worst = report.stragglers[0]
         others = gpus - 1 - worst.lockstep_ranks

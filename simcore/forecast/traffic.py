@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from simcore.collectives.cost import CommCost
-from simcore.engine.program import Program
 from simcore.engine.run import Run
+from simcore.forecast.context import Prepared
 from simcore.spec.groups import bus_factor
 from simcore.spec.result import Bound, CommReport, GroupReport
 from simcore.spec.units import seconds
@@ -35,9 +35,9 @@ def _bus_bits(comm: CommCost) -> float:
     return 8 * comm.size_bytes * bus_factor(comm.op, comm.groups.size)
 
 
-def collective_reports(comms: Mapping[CommCost, int]) -> tuple[CommReport, ...]:
+def collective_reports(comms: Mapping[CommCost, float]) -> tuple[CommReport, ...]:
     """The costliest first."""
-    alike: dict[tuple[str, str, int, int], tuple[CommCost, int]] = {}
+    alike: dict[tuple[str, str, int, int], tuple[CommCost, float]] = {}
     for comm, count in comms.items():
         if comm.time_s > 0:
             key = comm.groups.name, comm.op, comm.groups.size, comm.size_bytes
@@ -50,7 +50,7 @@ def collective_reports(comms: Mapping[CommCost, int]) -> tuple[CommReport, ...]:
             ranks=comm.groups.size,
             size_bytes=comm.size_bytes,
             algorithm=comm.algorithm,
-            count=count,
+            count=max(round(count), 1),
             time_s=comm.time_s,
             bus_gbps=_bus_bits(comm) / comm.time_s / 1e9,
         )
@@ -58,8 +58,8 @@ def collective_reports(comms: Mapping[CommCost, int]) -> tuple[CommReport, ...]:
     )
 
 
-def group_reports(comms: Mapping[CommCost, int], breakdown_s: Mapping[str, float]) -> tuple[GroupReport, ...]:
-    by_name: dict[str, list[tuple[CommCost, int]]] = {}
+def group_reports(comms: Mapping[CommCost, float], breakdown_s: Mapping[str, float]) -> tuple[GroupReport, ...]:
+    by_name: dict[str, list[tuple[CommCost, float]]] = {}
     for comm, count in comms.items():
         if comm.time_s > 0:
             by_name.setdefault(comm.groups.name, []).append((comm, count))
@@ -70,7 +70,7 @@ def group_reports(comms: Mapping[CommCost, int], breakdown_s: Mapping[str, float
             GroupReport(
                 name=name,
                 ranks=max(comm.groups.size for comm, _ in uses),
-                size_bytes=sum(comm.size_bytes * count for comm, count in uses),
+                size_bytes=round(sum(comm.size_bytes * count for comm, count in uses)),
                 total_s=total_s,
                 exposed_s=breakdown_s.get(f"{name}_comm", 0.0),
                 bus_gbps=sum(_bus_bits(comm) * count for comm, count in uses) / total_s / 1e9,
@@ -79,15 +79,15 @@ def group_reports(comms: Mapping[CommCost, int], breakdown_s: Mapping[str, float
     return tuple(sorted(reports, key=lambda report: -report.total_s))
 
 
-def calls_per_step(program: Program, run: Run) -> dict[CommCost, float]:
+def calls_per_step(prepared: Prepared, run: Run) -> dict[CommCost, float]:
     """How often each collective runs, averaged over all the ranks that its groups cover."""
     calls: dict[CommCost, float] = {}
-    for rank_class, comms in zip(program.classes, run.comms, strict=True):
+    for rank_class, comms in zip(prepared.program.classes, run.comms, strict=True):
         ranks = len(rank_class.ranks)
         for comm, count in comms.items():
             groups = comm.groups
             covered = groups.size * len(groups.listed) if groups.listed else groups.ranks
-            calls[comm] = calls.get(comm, 0.0) + count * min(ranks / covered, 1.0)
+            calls[comm] = calls.get(comm, 0.0) + count / prepared.steps * min(ranks / covered, 1.0)
     return calls
 
 

@@ -13,6 +13,8 @@ _FILE_ROLES: dict[str, Role] = {
     "workload": "workload",
     "workload.groups": "groups",
     "workload.model": "model",
+    "workload.recorded_on": "cluster",
+    "workload.recorded_on.system": "system",
     "cluster": "cluster",
     "cluster.system": "system",
     "options.calibration": "calibration",

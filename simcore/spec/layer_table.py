@@ -1,6 +1,7 @@
 """A SimAI workload: a table with the compute time and the collectives of each layer."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from simcore.spec.groups import CollectiveOp
@@ -47,6 +48,12 @@ class Row(NamedTuple):
     def phases(self) -> tuple[Phase, Phase, Phase]:
         return self.forward, self.input_gradient, self.weight_gradient
 
+    def changed(self, change: Callable[[Phase], Phase]) -> "Row":
+        """With each phase changed, those of the rows that it recomputes too."""
+        forward, backward, weight = map(change, self.phases)
+        recomputes = tuple(row.changed(change) for row in self.recomputes)
+        return Row(self.name, forward, backward, weight, self.delay_ns, self.policy, recomputes)
+
 
 @dataclass(frozen=True)
 class LayerTable:
@@ -64,3 +71,10 @@ class LayerTable:
     gpus: int | None = None
     stage_send_bytes: int | None = None
     last_bottom_row: int | None = None
+
+    def with_compute_scaled(self, scale: float) -> "LayerTable":
+        scaled = {
+            row: row.changed(lambda phase: phase._replace(compute_ns=phase.compute_ns * scale))
+            for row in set(self.rows)
+        }
+        return replace(self, rows=tuple(scaled[row] for row in self.rows))

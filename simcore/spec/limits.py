@@ -17,6 +17,7 @@ class Limits:
     links: int = 4_000_000
     rows: int = 1_000_000
     operations: int = 20_000_000
+    batch_members: int = 100_000
     trials: int = 10_000
 
 

@@ -10,10 +10,11 @@ from simcore.spec.collective_options import CollectiveOptions
 from simcore.spec.faults import Faults, Reliability
 from simcore.spec.files import FileRef
 from simcore.spec.operations import CollectiveWorkload, TransferWorkload
+from simcore.spec.trace_fields import TraceFields
 from simcore.spec.training import Budget, Schedule, TrainingFields, TrainingWorkload
 
 
-class FileWorkload(FileRef, TrainingFields):
+class FileWorkload(FileRef, TrainingFields, TraceFields):
     """A SimAI layer table, a trace or a launch configuration."""
 
     groups: FileRef | None = None
@@ -47,12 +48,17 @@ Workload = Annotated[
 
 class Options(Input):
     network: Literal["analytical", "flow"] = "analytical"
+    """`flow` also shares links between collectives that overlap in time."""
     routing: Literal["balanced", "ecmp"] = "balanced"
+    """Traffic spreads evenly over equal paths, or each flow is hashed onto one."""
     seed: Annotated[int, Field(ge=0, lt=2**64)] = 0
+    """Of every random draw: jitter, routing hashes, placement and failures."""
     strict: bool = False
     """A warning becomes a refusal."""
     transfer_scale: Positive | None = None
     """Multiplies a trace's recorded transfer times."""
+    compute_scale: Positive | None = None
+    """Multiplies the compute times of a layer table or a trace: 0.5 is a GPU twice as fast."""
     collectives: CollectiveOptions = Field(default_factory=CollectiveOptions)
     calibration: Label | FileRef | None = None
     """A calibration, by name or as a file."""

@@ -23,7 +23,7 @@ def prepare(context: Context, table: LayerTable) -> Prepared:
     assert isinstance(workload, FileWorkload)
     site, lowering = lowering_of(context, table)
     program, sweeps = lowering.program(*_schedule(workload, lowering.layout.pp, notes)), lowering.sweeps
-    uses = Counter(table.rows)
+    uses = Counter(lowering.table.rows)
     _note_idle_collectives(uses, sweeps, notes)
     notes.info("memory-unknown", "A layer table holds no model shape, so activations are missing from its memory.")
     return Prepared(
@@ -37,6 +37,8 @@ def prepare(context: Context, table: LayerTable) -> Prepared:
 
 def lowering_of(context: Context, table: LayerTable) -> tuple[Site, Lowering]:
     require_within("gpus", table.gpus or 1, "GPUs in all_gpus", file=table.file)
+    if scale := context.scenario.options.compute_scale:
+        table = table.with_compute_scaled(scale)
     site = open_site(context, table.gpus)
     layout = layout_of(table, table.gpus or site.cluster.gpus, site.cluster.gpus_per_node, context.notes)
     return site, Lowering(table, layout, site.library, Sweeps(table, layout, site.library), context.notes)

@@ -71,10 +71,7 @@ def share_of(rows: Rows, parts: int) -> Rows:
     def sliced(phase: Phase) -> Phase:
         return phase._replace(compute_ns=phase.compute_ns / parts, size_bytes=ceil(phase.size_bytes / parts))
 
-    return [
-        Row(row.name, *map(sliced, row.phases), row.delay_ns, row.policy, tuple(share_of(row.recomputes, parts)))  # type: ignore[call-arg,arg-type]
-        for row in rows
-    ]
+    return [row.changed(sliced) for row in rows]
 
 
 def cut_chunks(rows: Rows, chunks: int) -> list[Rows]:

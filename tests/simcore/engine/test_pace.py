@@ -1,0 +1,50 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from simcore.engine.executor import execute
+from simcore.engine.pace import ClassPace, Slowness, run_trials
+from simcore.engine.program import Block, RankClass, communicate, compute, single_block
+from simcore.engine.unfolded import unfolded_step_time_s
+from tests.support.programs import cost, pipelines
+
+slownesses = st.builds(
+    Slowness,
+    st.dictionaries(st.integers(0, 11), st.sampled_from([1.1, 1.5, 3.0]), max_size=3),
+    st.sampled_from([0.0, 0.2]),
+    st.integers(0, 2**64 - 1),
+)
+
+
+def test_a_step_waits_for_its_slowest_rank_and_only_compute_is_slow():
+    program = single_block(Block("step", [compute("a", 10), communicate("reduce", cost(3))]), range(2))
+    assert run_trials(program, Slowness({1: 1.2}), range(1)).tolist() == [15]
+
+
+@given(pipelines(), slownesses)
+def test_folded_and_unfolded_runs_agree_under_faults(program, slowness):
+    assert run_trials(program, slowness, range(2, 4))[1] == approx(unfolded_step_time_s(program, slowness, trial=3))
+
+
+@given(pipelines(), slownesses, st.integers(0, 5))
+def test_trials_split_over_workers_give_identical_results(program, slowness, cut):
+    parts = [run_trials(program, slowness, trials) for trials in (range(cut), range(cut, 5))]
+    assert np.concatenate(parts).tobytes() == run_trials(program, slowness, range(5)).tobytes()
+
+
+@given(pipelines())
+def test_a_factor_of_one_changes_nothing(program):
+    assert run_trials(program, Slowness({0: 1.0}), range(1))[0] == approx(execute(program).step_time_s)
+
+
+def test_jitter_has_mean_one_and_the_stated_deviation():
+    factors = ClassPace(RankClass("all", range(1000), []), 1, Slowness({}, 0.1, 5), range(50)).factors(3)
+    assert (factors.mean(), factors.std()) == approx((1, 0.1), abs=0.002)
+
+
+def test_a_rank_sees_the_same_noise_in_any_class():
+    slowness = Slowness({}, 0.1, 5)
+    whole = ClassPace(RankClass("all", range(8), []), 1, slowness, range(2)).factors(6)
+    half = ClassPace(RankClass("stage 1", range(4, 8), []), 1, slowness, range(2)).factors(6)
+    assert np.array_equal(whole[:, 4:], half)

@@ -1,0 +1,44 @@
+"""Small Programs for the engine's tests."""
+
+from hypothesis import strategies as st
+
+from simcore.collectives.cost import CommCost
+from simcore.engine.program import Block, Hold, Wait, communicate, compute
+from simcore.spec.groups import Groups
+from simcore.workloads.pipeline import Chunk, Stage, pipeline_program
+
+
+def cost(seconds, groups=None, **more):
+    return CommCost("all_reduce", groups or Groups("dp", 2, 1, 2), 1000, seconds, **more)
+
+
+@st.composite
+def pipelines(draw):
+    """A pipeline with blocking and overlapped collectives, prefetching, sends and memory."""
+    tp, dp, pp = draw(st.sampled_from([1, 2])), draw(st.sampled_from([1, 2, 3])), draw(st.sampled_from([1, 2, 4]))
+    schedule = draw(st.sampled_from(["gpipe", "1f1b", "interleaved", "zero_bubble"] + ["dualpipe"] * (pp > 1)))
+    chunks = {"interleaved": 2, "dualpipe": 2}.get(schedule, 1)
+    micro_batches = 2 * pp if schedule == "dualpipe" else draw(st.integers(1, 5))
+    gpus, seconds = tp * dp * pp, st.integers(1, 40).map(lambda tenths: tenths / 10)
+    tensor = communicate("tensor", cost(draw(seconds), Groups("tp", tp, 1, gpus), scratch_bytes=3))
+    data = cost(draw(seconds), Groups("dp", dp, tp, gpus))
+    gather = communicate("gather", data, "dp", tag="weights", drag=0.1)
+    prefetch = [Wait("weights"), gather] if draw(st.booleans()) else []
+    layers = draw(st.integers(1, 3))
+    forward = Block("forward", [*prefetch, Hold("activations", 10), compute("f", draw(seconds)), tensor], layers)
+    backward_items = [Hold("logits", 7), compute("b", draw(seconds)), Hold("logits", -7), tensor, *prefetch]
+    send = communicate("send", CommCost("send_recv", Groups("pp", pp, tp * dp, gpus), 10, draw(seconds)))
+    chunk = Chunk(
+        forward,
+        Block("backward", [Block("layer", backward_items, layers)]),
+        Block("weight", [compute("w", draw(seconds)), Hold("activations", -10)], layers),
+        last_backward=Block("backward", [*backward_items, communicate("reduce", data, "dp")], layers),
+        send_forward=send,
+        send_backward=send,
+    )
+    after = Block("optimizer", [Wait("dp"), compute("update", 0.5, "optimizer")])
+    stages = [
+        Stage(range(first, first + tp * dp), [chunk] * chunks, None, after, {"weights": 100}, tp)
+        for first in range(0, gpus, tp * dp)
+    ]
+    return pipeline_program(schedule, micro_batches, stages, blocking_sends=draw(st.booleans()))
