@@ -4,12 +4,13 @@ A draw is a pure function of what it is for, never of event order, so any worker
 """
 
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Words = NDArray[np.uint64]
-"""32-bit words, held in 64 so that products fit."""
+Words = NDArray[np.integer[Any]]
+"""32-bit words, held in unsigned 64-bit arrays so that products fit."""
 
 _LOW = 0xFFFFFFFF
 _MULTIPLIERS = np.uint64(0xD2511F53), np.uint64(0xCD9E8D57)

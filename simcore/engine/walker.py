@@ -23,7 +23,8 @@ _LAG_DIGITS = 12  # Lags that agree to a picosecond count as equal, so rounding 
 class Medium(Protocol):
     """Carries the collectives whose time depends on what others do meanwhile."""
 
-    env: simpy.Environment
+    @property
+    def env(self) -> simpy.Environment: ...
 
     def involves(self, comm: CommCost) -> bool: ...
 
