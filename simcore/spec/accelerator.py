@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from simcore.spec.base import Count, Index, Input, Label, NonNegative, Positive
+from simcore.spec.base import Bytes, Count, Index, Input, Label, NonNegative, Positive
 
 LibraryName = Literal["nccl", "rccl", "tenstorrent", "plain"]
 Wiring = Literal["rail", "tor", "ring", "line", "mesh", "torus"]
@@ -60,7 +60,7 @@ class AcceleratorSpec(Input):
     """The collective library that it comes with."""
     peak_tflops: dict[NumberFormat, Positive] | None = None
     """Dense TFLOP/s by number format. Formats that are left out keep the base's rate."""
-    memory_bytes: Annotated[Count, Field(le=2**60)] | None = None
+    memory_bytes: Annotated[Bytes, Field(ge=1)] | None = None
     """Device memory that the runtime can see."""
     memory_gbps: Positive | None = None
     """Memory bandwidth in Gbit/s: 3,350 GB/s is 26800."""

@@ -1,7 +1,10 @@
 """How collectives are run."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
+from pydantic import Field
+
+from simcore.spec.accelerator import LibraryName
 from simcore.spec.base import Input, NonNegative
 from simcore.spec.operations import Strategy
 
@@ -9,10 +12,17 @@ Algorithm = Literal["auto", "ring", "tree", "nvls", "nvls_tree", "pat", "halving
 
 
 class CollectiveOptions(Input):
-    library: Literal["nccl", "rccl", "tenstorrent", "plain"] | None = None
+    """The collective library and its settings."""
+
+    library: LibraryName | None = None
+    """The accelerator's own by default. `plain` is the textbook algorithm at line rate."""
     algorithm: Algorithm = "auto"
+    """Forces an algorithm, as NCCL_ALGO does. Where it cannot serve, the library chooses and a finding says so."""
     nvls: bool | None = None
+    """Allows reduction in the NVLink switch. On by default where the hardware has it."""
     sharp: bool | None = None
-    step_latency_us: NonNegative | None = None
+    """Allows reduction in the fabric's switches. Off by default, as in NCCL."""
+    step_latency_us: Annotated[NonNegative, Field(le=1e9)] | None = None
+    """What each step of the `plain` library pays, beside the cables' delays."""
     strategy: Strategy | None = None
     """How a training workload's all-reduces are done."""
