@@ -10,7 +10,7 @@ from pydantic import Field, model_validator
 
 from simcore.spec.base import Input, Label
 
-Role = Literal["workload", "cluster", "model", "groups", "system", "calibration"]
+Role = Literal["workload", "cluster", "model", "groups", "system", "calibration", "log"]
 
 
 class MaybeFile(Input):
