@@ -1,0 +1,1 @@
+"""Parts of the forecast of a single collective."""

@@ -1,0 +1,1 @@
+"""Reads a shell script far enough to know the words of its commands. Nothing in it is ever executed."""

@@ -1,0 +1,58 @@
+"""Published measurements of paged chips, which their constants are fitted to and judged against."""
+
+import csv
+from dataclasses import dataclass
+from typing import TypeVar
+
+from pydantic import TypeAdapter
+
+from simcore.hardware.chips import DATA
+from simcore.spec.groups import CollectiveOp
+from simcore.spec.operations import Direction
+
+Row = TypeVar("Row")
+
+CREDIT = "Tenstorrent, tt-metal: the collectives report (tech_reports/CCLs) and the dispatch benchmark baselines"
+
+
+@dataclass(frozen=True)
+class MeasuredCollective:
+    chip: str
+    op: CollectiveOp
+    wiring: str
+    ranks: int
+    links: int
+    link_gbps: float
+    size_bytes: int
+    time_us: float
+
+    @property
+    def series(self) -> str:
+        return f"{self.chip} {self.op}, {self.wiring} of {self.ranks}"
+
+
+@dataclass(frozen=True)
+class MeasuredTransfer:
+    direction: Direction
+    tunnelled: bool
+    size_bytes: int
+    page_bytes: int
+    time_us: float
+
+    @property
+    def series(self) -> str:
+        return f"wormhole {self.direction}{', tunnelled' * self.tunnelled}"
+
+
+def measured_collectives() -> list[MeasuredCollective]:
+    return _rows("measured_chip_collectives.csv", MeasuredCollective)
+
+
+def measured_transfers() -> list[MeasuredTransfer]:
+    return _rows("measured_chip_transfers.csv", MeasuredTransfer)
+
+
+def _rows(name: str, record: type[Row]) -> list[Row]:
+    lines = (DATA / name).read_text(encoding="utf-8").splitlines()
+    adapter = TypeAdapter(record)
+    return [adapter.validate_python(row) for row in csv.DictReader(line for line in lines if not line.startswith("#"))]
