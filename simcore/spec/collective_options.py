@@ -18,6 +18,10 @@ class CollectiveOptions(Input):
     """The accelerator's own by default. `plain` is the textbook algorithm at line rate."""
     algorithm: Algorithm = "auto"
     """Forces an algorithm, as NCCL_ALGO does. Where it cannot serve, the library chooses and a finding says so."""
+    protocol: Literal["auto", "ll", "ll128", "simple"] = "auto"
+    """Forces a protocol of NCCL or RCCL, as NCCL_PROTO does."""
+    pxn: bool | None = None
+    """Lets all-to-all traffic change rails inside the sender's node. On by default in NCCL, off in RCCL."""
     nvls: bool | None = None
     """Allows reduction in the NVLink switch. On by default where the hardware has it."""
     sharp: bool | None = None

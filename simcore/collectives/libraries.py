@@ -1,0 +1,51 @@
+"""Picks the collective library for a cluster."""
+
+from simcore.collectives.cost import Library
+from simcore.collectives.nccl.calibrated import corrections_for
+from simcore.collectives.nccl.library import NcclLibrary
+from simcore.network.cluster import Cluster
+from simcore.spec.calibration import Calibration
+from simcore.spec.collective_options import CollectiveOptions
+from simcore.spec.findings import Notes
+
+
+def library_for(cluster: Cluster, options: CollectiveOptions, calibration: Calibration | None, notes: Notes) -> Library:
+    """The library that the scenario names, or else the one that the cluster's file or accelerator comes with."""
+    library = _library(cluster, options, calibration, notes)
+    if options.library is None:
+        notes.assume("options.collectives.library", library.name, "the cluster's own", "preset")
+    if isinstance(library, NcclLibrary):
+        unused = ["step_latency_us"] if options.step_latency_us is not None else []
+    else:
+        unused = [name for name in ("pxn", "nvls", "sharp") if getattr(options, name)]
+        unused += ["protocol"] if options.protocol != "auto" else []
+        if calibration is not None and calibration.collectives is not None:
+            message = f"Calibration '{calibration.name}' corrects NCCL and RCCL; it is not applied to {library.name}."
+            notes.warn("calibration-mismatch", message)
+    if cluster.bus_table is not None:
+        unused += [name for name in ("library", "step_latency_us") if getattr(options, name) is not None]
+        unused += ["algorithm"] if options.algorithm != "auto" else []
+    for name in unused:
+        notes.warn("unused-field", f"options.collectives.{name} is not used by the {library.name} library.")
+    return library
+
+
+def _library(cluster: Cluster, options: CollectiveOptions, calibration: Calibration | None, notes: Notes) -> Library:
+    if cluster.bus_table is not None:
+        from simcore.collectives.bus_table import BusTableLibrary
+
+        return BusTableLibrary(cluster)
+    if cluster.dimensions is not None:
+        from simcore.collectives.dimensional import DimensionalLibrary
+
+        return DimensionalLibrary(cluster, options, notes)
+    name = options.library or cluster.accelerator.library
+    if name == "plain":
+        from simcore.collectives.plain import PlainLibrary
+
+        return PlainLibrary(cluster, options, notes)
+    if name == "tenstorrent":
+        from simcore.collectives.tenstorrent import TenstorrentLibrary
+
+        return TenstorrentLibrary(cluster, options)
+    return NcclLibrary(name, cluster, options, corrections_for(calibration, cluster, options, notes), notes)

@@ -1,0 +1,1 @@
+"""NCCL and RCCL: the algorithms and protocols that they choose among, with constants fitted to measured sweeps."""

@@ -1,0 +1,6 @@
+def serves(a, op):
+    return False
+
+
+def designed_curves(*a):
+    return ()
