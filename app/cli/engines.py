@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from importlib import import_module
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
+import simcore
 from app.cli.documents import Document
 from app.cli.failures import internal_fault
-from simcore import ErrorInfo, InputError, LocalFiles, Result, simulate
+from simcore import ErrorInfo, InputError, LocalFiles, Result, Scenario
+from simcore.spec.base import parse
 
 if TYPE_CHECKING:
     from simcore.spec.studies_reports import StudyReport
@@ -17,7 +18,7 @@ Progress = Callable[[int, int], None]
 
 class Engine(Protocol):
     @property
-    def link(self) -> str | None:
+    def last_link(self) -> str | None:
         """The dashboard's page for the last job."""
 
     def forecast(self, scenario: Document) -> Result: ...
@@ -27,6 +28,9 @@ class Engine(Protocol):
 
     def study(self, study: Document, progress: Progress) -> "StudyReport": ...
 
+    def sweep(self, study: Document, progress: Progress) -> Iterator[Result | ErrorInfo]:
+        """The answer of each of a sweep's members, in order."""
+
     def perfetto(self, scenario: Document) -> str: ...
 
     def end_to_end(self, scenario: Document) -> str: ...
@@ -34,19 +38,22 @@ class Engine(Protocol):
     def flags(self, scenario: Document) -> list[str]: ...
 
 
-def engine(server: str | None) -> Engine:
-    found: Engine = import_module("app.cli.remote").Remote(server) if server else Local()
-    return found
+def engine(server: str | None, timeout_s: float | None = None) -> Engine:
+    if not server:
+        return Local()
+    from app.cli.remote import Remote  # Brings the HTTP stack.
+
+    return Remote(server, timeout_s)
 
 
 class Local:
     """Exports and studies are imported on use, to keep them off the path of a plain forecast."""
 
-    link = None
+    last_link = None
     files = LocalFiles()
 
     def forecast(self, scenario: Document) -> Result:
-        return simulate(scenario, self.files)
+        return simcore.simulate(scenario, self.files)
 
     def batch(self, scenarios: Iterable[Document | ErrorInfo], progress: Progress) -> Iterator[Result | ErrorInfo]:
         for done, scenario in enumerate(scenarios, 1):
@@ -67,11 +74,21 @@ class Local:
 
         return run_study(parse_study(study), self.files, progress)
 
+    def sweep(self, study: Document, progress: Progress) -> Iterator[Result | ErrorInfo]:
+        from simcore.studies.protocol import members, parse_study, run_members
+
+        pieces = members(parse_study(study), self.files)
+        return cast(Iterator[Result | ErrorInfo], run_members(pieces, self.files, progress, internal_fault))
+
+    def flags(self, scenario: Document) -> list[str]:
+        from simcore.forecast.kinds.launch import megatron_flags_of
+
+        return megatron_flags_of(parse(Scenario, scenario), self.files)
+
     def perfetto(self, scenario: Document) -> str:
-        from simcore import timeline
         from simcore.formats.perfetto import to_perfetto
 
-        return json.dumps(to_perfetto(timeline(scenario, self.files)), separators=(",", ":"))
+        return json.dumps(to_perfetto(simcore.timeline(scenario, self.files)), separators=(",", ":"))
 
     def end_to_end(self, scenario: Document) -> str:
         from simcore.forecast.end_to_end import end_to_end_csv

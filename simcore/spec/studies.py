@@ -5,7 +5,10 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, JsonValue, model_validator
 
 from simcore.spec.base import Bytes, Count, Index, Input, Label, NonNegative, Positive, Share
+from simcore.spec.calibration import CalibrateCollectives
+from simcore.spec.explore import Explore
 from simcore.spec.scenario import Scenario
+from simcore.spec.training_fit import CalibrateTraining
 
 Path = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00]*$")]
 
@@ -167,6 +170,14 @@ class CheckStudy(Input):
 
 
 Study = Annotated[
-    CompareStudy | SensitivityStudy | SweepStudy | SearchStudy | PurchaseStudy | CheckStudy,
+    CompareStudy
+    | SensitivityStudy
+    | SweepStudy
+    | SearchStudy
+    | PurchaseStudy
+    | CheckStudy
+    | Explore
+    | CalibrateCollectives
+    | CalibrateTraining,
     Field(discriminator="kind"),
 ]

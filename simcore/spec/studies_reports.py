@@ -5,11 +5,15 @@ from typing import Annotated, Literal
 from pydantic import Field, JsonValue
 
 from simcore.spec.base import Document
+from simcore.spec.calibration import CollectiveCalibrationReport
 from simcore.spec.errors import ErrorInfo
+from simcore.spec.explore import ExploreReport
 from simcore.spec.findings import Finding
 from simcore.spec.result import Result, Verdict
+from simcore.spec.training_fit import TrainingCalibrationReport
 
 CheckStatus = Literal["passed", "failed", "not_assessed"]
+CompareVerdict = Literal["faster", "slower", "too_close", "same", "not_comparable"]
 
 
 class InputChange(Document):
@@ -38,7 +42,7 @@ class MemoryChange(Document):
 
 class CompareReport(Document):
     kind: Literal["compare"] = "compare"
-    verdict: Literal["faster", "slower", "too_close", "same", "not_comparable"]
+    verdict: CompareVerdict
     summary: str
     """How time and memory change, in a sentence."""
     cause: str
@@ -46,7 +50,7 @@ class CompareReport(Document):
     time_change: float | None
     """Of the step time, as a share of the baseline's; positive is slower."""
     throughput_change: float | None = None
-    """Of tokens per second, where the steps hold different numbers of tokens. It then decides the verdict."""
+    """Of tokens per second, where the steps hold different numbers of tokens."""
     memory_change_bytes: int
     changes: tuple[InputChange, ...]
     time: tuple[TimeChange, ...]
@@ -214,6 +218,14 @@ class CheckReport(Document):
 
 
 StudyReport = Annotated[
-    CompareReport | SensitivityReport | SweepReport | SearchReport | PurchaseReport | CheckReport,
+    CompareReport
+    | SensitivityReport
+    | SweepReport
+    | SearchReport
+    | PurchaseReport
+    | CheckReport
+    | ExploreReport
+    | CollectiveCalibrationReport
+    | TrainingCalibrationReport,
     Field(discriminator="kind"),
 ]

@@ -1,6 +1,8 @@
 """The few figures by which studies set results against each other, and how their sentences put them."""
 
 from simcore.spec.result import Result
+from simcore.spec.result_network import LinkUse
+from simcore.spec.result_training import PlanReport
 from simcore.spec.studies_reports import Figures
 
 
@@ -36,3 +38,23 @@ def percent(share: float) -> str:
 def part_name(part: str) -> str:
     """A part of the breakdown, in words."""
     return f"exposed {part.removesuffix('_comm')} traffic" if part.endswith("_comm") else part.replace("_", " ")
+
+
+def plan_label(plan: PlanReport) -> str:
+    """The plan in a line, without what is 1 or goes without saying."""
+    degrees = {"tp": plan.tp, "cp": plan.cp, "pp": plan.pp, "vpp": plan.vpp, "ep": plan.ep}
+    words = [f"{name} {degree}" for name, degree in degrees.items() if degree > 1]
+    hybrid = f" over {plan.shard_group}" if plan.zero and plan.shard_group < plan.dp * plan.cp else ""
+    words += [f"dp {plan.dp}", f"zero {plan.zero}{hybrid}", f"micro-batch {plan.micro_batch}"]
+    if plan.pp > 1 and plan.schedule not in ("1f1b", "interleaved"):
+        words.append(plan.schedule)
+    if plan.tp > 1 and not plan.sequence_parallel:
+        words.append("no sequence parallel")
+    if plan.recompute != "none":
+        words.append(f"{plan.recompute} recompute")
+    return ", ".join(words)
+
+
+def link_words(link: LinkUse) -> str:
+    loader = next(iter(link.group_bytes), None)
+    return f"{link.link} ({link.tier.replace('_', '-')}), {link.utilization:.0%} busy{f', mostly {loader}' if loader else ''}"

@@ -10,7 +10,7 @@ from typing import Any, cast, get_args
 
 from simcore.forecast.simulate import simulate
 from simcore.spec.base import parse, suggestion
-from simcore.spec.errors import InputError, quoted
+from simcore.spec.errors import ErrorInfo, InputError, quoted
 from simcore.spec.files import Files
 from simcore.spec.scenario import Scenario
 from simcore.spec.studies import Study
@@ -20,9 +20,10 @@ from simcore.studies.members import Outcome as Outcome
 from simcore.studies.members import Request as Request
 
 Progress = Callable[[int, int], None]
+OnFault = Callable[[Exception], ErrorInfo]
 
-# Modules of this package, by kind. They load on first use, since some bring SciPy with them.
-_LEAVES = {"compare": ("compare", "compare"), "check": ("check", "check"), "search": ("search.run", "search")}
+# Each kind has a module of its name in this package, loaded on first use, since some bring SciPy with them.
+# A leaf's module has a function of that name too; these have `members` and `reduce`.
 _SPREAD = ("sensitivity", "sweep", "purchase")
 _OUTCOMES_KEPT = 1024
 
@@ -57,7 +58,7 @@ def reduce(study: Study, outcomes: Iterable[Outcome], files: Files) -> StudyRepo
     """`outcomes` follow the members' order, and are read once, so they need not all be in memory."""
     if study.kind in _SPREAD:
         return cast(StudyReport, _function(study.kind, "reduce")(study, outcomes, files))
-    return cast(StudyReport, _function(*_LEAVES[study.kind])(study, files))
+    return cast(StudyReport, _function(study.kind, study.kind)(study, files))
 
 
 def run_study(study: Study, files: Files, progress: Progress | None = None) -> StudyReport:
@@ -65,8 +66,13 @@ def run_study(study: Study, files: Files, progress: Progress | None = None) -> S
     return reduce(study, run_members(members(study, files), files, progress), files)
 
 
-def run_members(pieces: list[Member], files: Files, progress: Progress | None = None) -> Iterator[Outcome]:
-    """Each member's outcome, in order. Members that repeat recent work share its outcome."""
+def run_members(
+    pieces: list[Member], files: Files, progress: Progress | None = None, on_fault: OnFault | None = None
+) -> Iterator[Outcome]:
+    """Each member's outcome, in order. Members that repeat recent work share its outcome.
+
+    `on_fault` turns a fault of the engine into that member's error; without it the fault is raised.
+    """
     recent: OrderedDict[str, Outcome] = OrderedDict()
     for done, member in enumerate(pieces, 1):
         if member.request is None:
@@ -75,7 +81,7 @@ def run_members(pieces: list[Member], files: Files, progress: Progress | None = 
         elif (key := member.request.model_dump_json(exclude_unset=True)) in recent:
             outcome = recent[key]
         else:
-            outcome = recent[key] = _attempt(member.request, files)
+            outcome = recent[key] = _attempt(member.request, files, on_fault)
             if len(recent) > _OUTCOMES_KEPT:
                 recent.popitem(last=False)
         if progress:
@@ -83,11 +89,15 @@ def run_members(pieces: list[Member], files: Files, progress: Progress | None = 
         yield outcome
 
 
-def _attempt(request: Request, files: Files) -> Outcome:
+def _attempt(request: Request, files: Files, on_fault: OnFault | None) -> Outcome:
     try:
         return run_member(request, files)
     except InputError as refusal:
         return refusal.info
+    except Exception as fault:
+        if on_fault is None:
+            raise
+        return on_fault(fault)
 
 
 def _function(module: str, name: str) -> Any:

@@ -59,5 +59,5 @@ def run(
         print_json(result)
     elif not flags and Path("-") not in (timeline, end_to_end):
         show("result.result", result, verbose)
-    if where.link:
-        say(where.link)
+    if where.last_link:
+        say(where.last_link)

@@ -1,0 +1,81 @@
+"""A service as the place where a command computes."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from app.cli.documents import Document
+from app.cli.failures import say
+from app.client.client import Client, Progress, report_of, result_of, segment
+from app.client.errors import ServiceError
+from app.client.uploads import Uploads
+from app.wire import LaunchFlags
+from simcore.spec.errors import ErrorInfo, InputError
+from simcore.spec.result import Result
+from simcore.spec.studies_reports import StudyReport
+
+
+class Remote(Client):
+    """The exports are those of the forecast that was made last."""
+
+    def __init__(self, url: str, timeout_s: float | None = None) -> None:
+        super().__init__(url)
+        self._timeout_s = timeout_s
+        self._last = ""
+        self._last_uploads = self._uploads()
+        self.last_link: str | None = None
+
+    def forecast(self, scenario: Document) -> Result:
+        with self._following(self._submit("scenario", scenario, self._uploads(), None)):
+            return result_of(self.wait(self._last, timeout_s=self._timeout_s))
+
+    def batch(self, scenarios: Iterable[Document | ErrorInfo], progress: Progress) -> Iterator[Result | ErrorInfo]:
+        uploads = self._uploads()
+        sent = [_sent(uploads, scenario) for scenario in scenarios]
+        # A line that was refused here still becomes a failed member, so that the service's record is whole.
+        documents = [None if isinstance(document, ErrorInfo) else document for document in sent]
+        with self._following(self._submit_batch(documents, None, None), "batches"):
+            self.wait_batch(self._last, progress=progress)
+        for document, answer in zip(sent, self.results(self._last), strict=True):
+            yield document if isinstance(document, ErrorInfo) else answer
+
+    def study(self, study: Document, progress: Progress) -> StudyReport:
+        self._last_uploads = self._uploads()
+        with self._following(self._submit("study", study, self._last_uploads, None)):
+            return report_of(self.wait(self._last, timeout_s=self._timeout_s, progress=progress), self._last_uploads)
+
+    def sweep(self, study: Document, progress: Progress) -> Iterator[Result | ErrorInfo]:
+        self.study(study, progress)
+        for answer in self.results(self._last):
+            yield self._last_uploads.cause(answer) if isinstance(answer, ErrorInfo) else answer
+
+    def perfetto(self, scenario: Document) -> str:
+        return self._of_last("perfetto").decode()
+
+    def end_to_end(self, scenario: Document) -> str:
+        return self._of_last("end-to-end.csv").decode()
+
+    def flags(self, scenario: Document) -> list[str]:
+        return LaunchFlags.model_validate_json(self._of_last("megatron-flags")).flags
+
+    def _of_last(self, export: str) -> bytes:
+        return self._transport.content("GET", f"/jobs/{segment(self._last)}/{export}")
+
+    @contextmanager
+    def _following(self, identifier: str, page: str = "jobs") -> Iterator[None]:
+        """Ctrl-C stops the work there, as it would here."""
+        self._last, self.last_link = identifier, f"{self._transport.url}/{page}/{segment(identifier)}"
+        try:
+            yield
+        except KeyboardInterrupt:
+            with suppress(InputError, ServiceError):
+                self.cancel(identifier)
+                say(f"cancelled {identifier}; `traincast jobs retry` takes it up again")
+            raise
+
+
+def _sent(uploads: Uploads, scenario: Document | ErrorInfo) -> Document | ErrorInfo:
+    try:
+        document: Document | ErrorInfo = uploads.sent(scenario)
+    except InputError as refusal:
+        return refusal.info
+    return document

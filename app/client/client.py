@@ -1,0 +1,195 @@
+"""The service's jobs, studies and batches as Python calls."""
+
+import json
+import os
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypeVar
+from urllib.parse import quote
+
+from pydantic import BaseModel
+
+from app.client.errors import ServiceError
+from app.client.transport import Transport
+from app.client.uploads import Uploads, upload
+from app.wire import SERVICE_FAULTS, Accepted, Batch, BatchAccepted, Job, JobSummary, Page, Upload
+from simcore.spec.errors import ErrorInfo, InputError
+from simcore.spec.files import Role
+from simcore.spec.result import Result
+from simcore.spec.studies_reports import StudyReport, SweepReport
+
+Request = Mapping[str, Any] | BaseModel
+Progress = Callable[[int, int], None]
+Waited = TypeVar("Waited", Job, Batch)
+
+_UNDER_WAY = "queued", "running"
+_POLL_S, _PROGRESS_POLL_S = 20.0, 1.0
+
+
+class Client:
+    """Talks to one service. Bad input raises `simcore.InputError`; any other trouble raises `ServiceError`.
+
+    `url` and `token` default to TRAINCAST_SERVER and TRAINCAST_TOKEN. Files that a scenario names are looked for
+    from `base_dir` and uploaded. A request that fails for a passing reason is repeated for up to `retry_s`.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        base_dir: str | os.PathLike[str] = ".",
+        retry_s: float = 60.0,
+    ) -> None:
+        url = url or os.environ.get("TRAINCAST_SERVER") or "http://127.0.0.1:8000"
+        self._transport = Transport(url, (token or os.environ.get("TRAINCAST_TOKEN", "")).strip(), retry_s)
+        self._base_dir = Path(base_dir)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._transport.close()
+
+    def simulate(self, scenario: Request, *, timeout_s: float | None = None) -> Result:
+        """One forecast, as `simcore.simulate` gives it."""
+        return result_of(self.wait(self.submit(scenario), timeout_s=timeout_s))
+
+    def run_study(self, study: Request, *, timeout_s: float | None = None) -> StudyReport:
+        """A study's report, as `simcore.run_study` gives it."""
+        uploads = self._uploads()
+        job_id = self._submit("study", _document(study), uploads, None)
+        return report_of(self.wait(job_id, timeout_s=timeout_s), uploads)
+
+    def submit(self, request: Request, *, idempotency_key: str | None = None) -> str:
+        """Queue a scenario, or a study (which has a `kind`), and return the job's id."""
+        document = _document(request)
+        return self._submit("study" if "kind" in document else "scenario", document, self._uploads(), idempotency_key)
+
+    def submit_batch(
+        self, scenarios: Iterable[Request], *, name: str | None = None, idempotency_key: str | None = None
+    ) -> str:
+        """Queue many scenarios, and return the batch's id. A bad one becomes a failed member."""
+        uploads = self._uploads()
+        documents = [uploads.sent(_document(scenario), lenient=True) for scenario in scenarios]
+        return self._submit_batch(documents, name, idempotency_key)
+
+    def job(self, job_id: str) -> Job:
+        return self._transport.call(Job, "GET", f"/jobs/{segment(job_id)}")
+
+    def jobs(self, *, search: str | None = None, status: str | None = None) -> Iterator[JobSummary]:
+        """Newest first, fetched page by page."""
+        query: dict[str, Any] = {"q": search, "status": status}
+        while True:
+            page = self._transport.call(Page[JobSummary], "GET", "/jobs", params=query)
+            yield from page.items
+            if page.next_cursor is None:
+                return
+            query["cursor"] = page.next_cursor
+
+    def wait(self, job_id: str, *, timeout_s: float | None = None, progress: Progress | None = None) -> Job:
+        """The job once it has ended, however it ended. `progress` is told the members done and their total."""
+        return self._wait(Job, f"/jobs/{segment(job_id)}", timeout_s, progress)
+
+    def wait_batch(self, batch_id: str, *, timeout_s: float | None = None, progress: Progress | None = None) -> Batch:
+        return self._wait(Batch, f"/batches/{segment(batch_id)}", timeout_s, progress)
+
+    def results(self, batch_id: str) -> Iterator[Result | ErrorInfo]:
+        """An answer for each member of a batch or a sweep that has ended, in order."""
+        rest = ""
+        for chunk in self._transport.chunks(f"/batches/{segment(batch_id)}/results"):
+            *lines, rest = (rest + chunk).split("\n")  # Not `splitlines`, which also cuts at separators inside names.
+            for answer in map(json.loads, lines):
+                yield ErrorInfo(**answer["error"]) if "error" in answer else Result.model_validate(answer)
+
+    def export(self, batch_id: str, form: Literal["csv", "jsonl"] = "csv") -> Iterator[str]:
+        """The text of a batch's or a sweep's export, piece by piece."""
+        return self._transport.chunks(f"/batches/{segment(batch_id)}/export", format=form)
+
+    def cancel(self, job_or_batch_id: str) -> None:
+        self._act(job_or_batch_id, "cancel")
+
+    def retry(self, job_or_batch_id: str) -> None:
+        """Queue again what failed or was cancelled."""
+        self._act(job_or_batch_id, "retry")
+
+    def upload(self, path: str | os.PathLike[str], role: Role | None = None) -> Upload:
+        """Send a file or a folder, and learn what was understood of it."""
+        return upload(self._transport, self._base_dir / path, role)
+
+    def link(self, job_id: str) -> str:
+        """The job's page in the dashboard."""
+        return f"{self._transport.url}/jobs/{segment(job_id)}"
+
+    def _uploads(self) -> Uploads:
+        return Uploads(self._transport, self._base_dir)
+
+    def _submit(self, what: Literal["scenario", "study"], document: Any, uploads: Uploads, key: str | None) -> str:
+        body = {what: uploads.sent(document, lenient=document.get("kind") == "sweep")}
+        path = "/studies" if what == "study" else "/jobs"
+        return self._transport.call(Accepted, "POST", path, body=body, key=key or uuid.uuid4().hex).id
+
+    def _submit_batch(self, documents: list[Any], name: str | None, key: str | None) -> str:
+        body = {"scenarios": documents, "name": name}
+        return self._transport.call(BatchAccepted, "POST", "/batches", body=body, key=key or uuid.uuid4().hex).id
+
+    def _act(self, identifier: str, action: str) -> None:
+        try:
+            self._transport.content("POST", f"/batches/{segment(identifier)}/{action}")
+        except InputError as refusal:
+            if refusal.info.code != "not-found":
+                raise
+            self._transport.content("POST", f"/jobs/{segment(identifier)}/{action}")
+
+    def _wait(self, model: type[Waited], path: str, timeout_s: float | None, progress: Progress | None) -> Waited:
+        deadline = time.monotonic() + (float("inf") if timeout_s is None else timeout_s)
+        while True:
+            wait_s = max(0.0, min(_PROGRESS_POLL_S if progress else _POLL_S, deadline - time.monotonic()))
+            state = self._transport.call(model, "GET", path, params={"wait": round(wait_s, 2)})
+            if progress and (counts := state.progress):
+                progress(counts.total - counts.queued - counts.running, counts.total)
+            if state.status not in _UNDER_WAY:
+                return state
+            if time.monotonic() >= deadline:
+                hint = "; is a worker running?" if state.status == "queued" else ""
+                raise ServiceError("wait-timeout", f"{state.id} is still {state.status} after {timeout_s:g} s{hint}")
+
+
+def segment(identifier: str) -> str:
+    """An id as one segment of a path, whatever it holds."""
+    return quote(identifier, safe="", errors="replace").replace(".", "%2E") or "%20"
+
+
+def result_of(job: Job) -> Result:
+    if job.result is None:
+        raise _failure(job)
+    return job.result
+
+
+def report_of(job: Job, uploads: Uploads) -> StudyReport:
+    """As if it had been computed here: with paths for uploads, and with the reason why a file was refused."""
+    if job.report is None:
+        raise _failure(job)
+    report = type(job.report).model_validate(uploads.restored(job.report.model_dump(mode="json")))
+    if isinstance(report, SweepReport):
+        rows = (row.model_copy(update={"error": uploads.cause(row.error)}) if row.error else row for row in report.rows)
+        return report.model_copy(update={"rows": tuple(rows)})
+    return report
+
+
+def _failure(job: Job) -> Exception:
+    error = job.error
+    if error is None or job.status == "cancelled":
+        return ServiceError(job.status, f"job {job.id} has no answer: it is {job.status}")
+    if error.code in SERVICE_FAULTS:
+        return ServiceError(error.code, f"job {job.id} failed: {error.message}")
+    return InputError(error.code, error.message, file=error.file, line=error.line, field=error.field)
+
+
+def _document(request: Request) -> dict[str, Any]:
+    return request.model_dump(mode="json", exclude_unset=True) if isinstance(request, BaseModel) else dict(request)

@@ -1,0 +1,134 @@
+"""The gate for a change: each limit is passed, failed or not assessed, and none is skipped in silence."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from simcore.spec.files import Files
+from simcore.spec.result import Result
+from simcore.spec.studies import CheckStudy, CompareStudy
+from simcore.spec.studies_reports import CheckReport, CheckStatus, CompareReport, Gate
+from simcore.spec.units import seconds, size
+from simcore.studies.axes import shown
+from simcore.studies.compare import compare, forecast
+from simcore.studies.figures import percent
+
+DEFAULT_MAX_SLOWDOWN = 0.03
+_KEYS_NAMED = 8
+_ROUNDING = 1e-12
+
+
+def check(study: CheckStudy, files: Files) -> CheckReport:
+    comparison = None
+    if study.baseline is None:
+        result = forecast("scenario", study.scenario, files)
+    else:
+        comparison = compare(CompareStudy(kind="compare", baseline=study.baseline, scenario=study.scenario), files)
+        result = comparison.result
+    gates = tuple(gates_of(study, result, comparison))
+    failed = [gate for gate in gates if gate.status == "failed"]
+    # Nobody asked for a memory verdict on a workload that hides its memory, so that alone leaves the check passed.
+    unsure = [gate for gate in gates if gate.status == "not_assessed" and (gate.blocking or gate.name != "fits")]
+    status: CheckStatus = "failed" if failed else "not_assessed" if unsure else "passed"
+    named = failed + unsure or gates
+    return CheckReport(
+        status=status,
+        ok=not any(gate.blocking for gate in gates),
+        summary=f"{status.replace('_', ' ').capitalize()}. {' '.join(gate.message for gate in named)}",
+        gates=gates,
+        comparison=comparison,
+        result=result,
+        engine_version=result.engine_version,
+    )
+
+
+def gates_of(study: CheckStudy, result: Result, comparison: CompareReport | None) -> Iterator[Gate]:
+    judged = {"fits": _fits(study, result)}
+    if result.step_time_s is None:
+        judged["runs"] = "failed", " ".join(["The work cannot run.", *(found.message for found in result.findings[:1])])
+    if comparison:
+        judged["slowdown"] = _slowdown(
+            comparison, DEFAULT_MAX_SLOWDOWN if study.max_slowdown is None else study.max_slowdown
+        )
+        judged["changed_keys"] = _changed_keys(comparison, study.ignore_keys)
+    if study.max_step_time_s is not None and result.step_time_s is not None:
+        judged["step_time"] = _budget(
+            "The step takes",
+            result.step_time_s > study.max_step_time_s,
+            seconds(result.step_time_s),
+            seconds(study.max_step_time_s),
+        )
+    if study.max_memory_bytes is not None:
+        judged["memory"] = _memory_budget(result, study.max_memory_bytes)
+    if study.fail_on:
+        judged["findings"] = _findings(result, study.fail_on)
+    for name, (status, message) in judged.items():
+        asked = name != "fits" or study.fail_on_tight
+        blocking = status == "failed" or (status == "not_assessed" and asked and not study.allow_not_assessed)
+        yield Gate(name=name, status=status, message=message, blocking=blocking)
+
+
+def _fits(study: CheckStudy, result: Result) -> tuple[CheckStatus, str]:
+    memory = result.memory
+    if memory.verdict == "unknown" or memory.capacity_bytes is None:
+        lacking = "the GPU's capacity" if memory.capacity_bytes is None else "the whole footprint"
+        return "not_assessed", f"Memory is not assessed: the input does not give {lacking}."
+    use = f"{size(memory.device_bytes)} of {size(memory.capacity_bytes)}"
+    if memory.verdict == "does_not_fit":
+        return "failed", f"It does not fit: {use}."
+    if memory.verdict == "tight":
+        message = f"Memory is tight: {use}, which is within the forecast's own error."
+        return "failed" if study.fail_on_tight else "passed", message
+    return "passed", f"It fits: {use}."
+
+
+def _slowdown(comparison: CompareReport, limit: float) -> tuple[CheckStatus, str]:
+    change = comparison.time_change
+    if change is None:
+        return "not_assessed", "The slowdown is not assessed: one side has no step time to compare."
+    if comparison.verdict == "same":
+        return "passed", "The step takes the same time."
+    if change < 0:
+        return "passed", f"The step is {percent(change)} faster."
+    over = change > limit + _ROUNDING
+    amount = f"{change:.3%}" if percent(change) == percent(limit) else percent(change)
+    message = f"The step is {amount} slower, {'over' if over else 'within'} the limit of {100 * limit:g}%."
+    return "failed" if over else "passed", message
+
+
+def _changed_keys(comparison: CompareReport, ignored: tuple[str, ...]) -> tuple[CheckStatus, str]:
+    unmodelled = [change for change in comparison.changes if not change.assessed]
+    remaining = [change for change in unmodelled if not any(_matches(change.field, pattern) for pattern in ignored)]
+    if remaining:
+        keys = ", ".join(
+            f"{change.field} ({' to '.join('absent' if side is None else shown(side)[:40] for side in (change.before, change.after))})"
+            for change in remaining[:_KEYS_NAMED]
+        )
+        more = f" and {len(remaining) - _KEYS_NAMED} more" if len(remaining) > _KEYS_NAMED else ""
+        return "not_assessed", f"Changed but not assessed, since the forecast does not model it: {keys}{more}."
+    if unmodelled:
+        return "passed", f"Not assessed, and ignored as asked: {', '.join(change.field for change in unmodelled)}."
+    return "passed", "Every change is accounted for." if comparison.changes else "The inputs are the same."
+
+
+def _matches(field: str, pattern: str) -> bool:
+    """A flag may be named without its dashes, which a command line would take for an option."""
+    return fnmatchcase(field.rpartition(": ")[2].lstrip("-").lower(), pattern.lstrip("-").lower())
+
+
+def _budget(subject: str, over: bool, found: str, limit: str) -> tuple[CheckStatus, str]:
+    return "failed" if over else "passed", f"{subject} {found}, {'over' if over else 'within'} the budget of {limit}."
+
+
+def _memory_budget(result: Result, limit_bytes: int) -> tuple[CheckStatus, str]:
+    found_bytes = result.memory.device_bytes
+    if found_bytes <= limit_bytes and result.kind in ("layer_table", "trace") and result.memory.verdict == "unknown":
+        return "not_assessed", f"The memory budget is not assessed: only {size(found_bytes)} of the footprint is known."
+    return _budget("Peak memory is", found_bytes > limit_bytes, size(found_bytes), size(limit_bytes))
+
+
+def _findings(result: Result, chosen: tuple[str, ...]) -> tuple[CheckStatus, str]:
+    wanted = {*chosen, *(("error",) if "warning" in chosen else ())}
+    found = [finding for finding in result.findings if wanted & {finding.code, finding.severity}]
+    if found:
+        return "failed", " ".join(f"{finding.code}: {finding.message}" for finding in found)
+    return "passed", f"No finding matches {', '.join(chosen)}."
