@@ -166,6 +166,7 @@ def cables_of(clos: Clos) -> LinkList:
         loss=np.zeros(len(gbps)),
         scale_up_switches=scale_up_switches,
         switches=first_core + cores - first_leaf,
+        switch_levels=np.repeat([1, 2, 3], [first_spine - first_leaf, first_core - first_spine, cores]),
         gpus_per_server=min(clos.gpus_per_node, clos.gpus),
         nic_owner=gpu - gpu % clos.gpus_per_port if clos.ports and clos.gpus_per_port > 1 else None,
         stripes=max(clos.nics_per_port, 1),

@@ -26,7 +26,7 @@ def joined(parts: Sequence[Flows]) -> Flows:
 
 
 class Exchange(NamedTuple):
-    """Each GPU sends its weight to every other of its set. Sets are numbered from 0 in order, and weigh alike within."""
+    """Each GPU sends its weight to every other of its set. Sets are numbered in order, and weigh alike within."""
 
     gpu: Ints
     sets: Ints

@@ -5,12 +5,23 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from simcore.spec.accelerator import AcceleratorSpec, FabricSpec, Wiring
-from simcore.spec.base import Count, Index, Label, NonNegative, Positive
+from simcore.spec.base import Count, Index, Input, Label, NonNegative, Positive
 from simcore.spec.files import FileRef, MaybeFile
 
 Redundancy = Literal["none", "dual_tor", "dual_plane"]
 Preset = Literal["spectrum-x", "hpn", "hpn-single-plane", "dcn+", "dcn+dual-tor"]
 Ratio = Annotated[Positive, Field(ge=0.01, le=10_000)]
+
+
+class RateScale(Input):
+    """Multiplies the rate of every link of a tier, and of no other tier."""
+
+    scale_up: Ratio = 1.0
+    """Links within nodes, and between directly wired chips."""
+    nic: Ratio = 1.0
+    """Links between GPUs and leaves."""
+    spine: Ratio = 1.0
+    """Everything above the leaves."""
 
 
 class ClusterSpec(MaybeFile):
@@ -56,3 +67,5 @@ class ClusterSpec(MaybeFile):
     """Cables per directly wired pair of chips."""
     link_gbps: Positive | None = None
     """Rate of one such cable, per direction."""
+    rate_scale: RateScale | None = None
+    """Asks what faster or slower links would change, on any cluster, files included."""

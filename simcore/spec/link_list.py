@@ -47,6 +47,8 @@ class LinkList:
     """By default a switch is named after its tier, as in `leaf3`."""
     switch_ids: tuple[int, ...] | None = None
     """The file's own numbers, which faults may use too."""
+    switch_levels: NDArray[np.int64] | None = None
+    """Of each network switch: 1 for a leaf, 2 for a spine, 3 for a core. By default, its distance from a GPU."""
     nic_owner: NDArray[np.int64] | None = None
     """Where GPUs share NICs: for each, the GPU at whose vertex its NICs are listed."""
     stripes: int = 1

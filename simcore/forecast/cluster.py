@@ -1,0 +1,215 @@
+"""From a scenario's `cluster`, `faults` and routing options to the resolved Cluster."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import lru_cache
+from math import prod
+
+import numpy as np
+
+from simcore.forecast.context import Context
+from simcore.hardware.accelerators import GENERIC, accelerator
+from simcore.hardware.fabrics import fabric
+from simcore.network.build import Conditions, network_of, scaled, wired_grid
+from simcore.network.cluster import DIRECT_WIRINGS, Cluster
+from simcore.network.describe import describe_clos, describe_graph
+from simcore.network.faults import PACKET_BYTES, RECOVERY_S
+from simcore.network.short_form import clos_of, given_or, grid_shape, with_preset
+from simcore.network.topology import topology_of
+from simcore.spec.accelerator import Accelerator, Fabric, Wiring
+from simcore.spec.cluster import ClusterSpec, RateScale
+from simcore.spec.errors import InputError
+from simcore.spec.findings import Notes
+from simcore.spec.limits import require_within
+from simcore.spec.link_list import BusTable, LinkList
+
+_ABOVE_LEAVES = ("oversubscription", "spines", "gpus_per_pod", "core_oversubscription")
+_SWITCHED = ("preset", "gpus_per_node", "scale_up_gbps", "nics_per_node", "nic_gbps", "gpus_per_leaf", "redundancy")
+_DIRECT = ("shape", "links", "link_gbps")
+_MOST_CHIPS = 16_384
+
+
+def resolve_cluster(context: Context, gpus: int | None = None) -> Cluster:
+    """The whole cluster. `gpus` is what the workload needs, and counts only where the cluster does not say."""
+    spec, notes = context.scenario.cluster, context.notes
+    if spec is None:
+        message = "'cluster' is required but was not given; expected a topology file, or an accelerator and gpus"
+        raise InputError("invalid-value", message, field="cluster")
+    record = context.load(spec, "cluster") if spec.names_file else None
+    if spec.system is not None and not (isinstance(record, LinkList) and record.dimensions is not None):
+        message = "found a system file beside a cluster that is no ASTRA-sim network; expected both or neither"
+        raise InputError("invalid-value", message, field="cluster.system")
+    conditions = _conditions(context, spec)
+    if isinstance(record, BusTable):
+        return _of_table(spec, record, _count(spec, gpus, notes), conditions, notes)
+    if isinstance(record, LinkList):
+        system = None if spec.system is None else context.load(spec.system, "system")
+        return replace(_of_file(spec, record, conditions, notes), system=system)
+    if spec.accelerator is None:
+        message = "found neither a file nor an accelerator; expected one, such as accelerator: h100-sxm"
+        raise InputError("invalid-value", message, field="cluster.accelerator")
+    chip, count = accelerator(spec.accelerator), _count(spec, gpus, notes)
+    spec = with_preset(spec, notes)
+    wiring = spec.wiring or chip.wiring
+    if spec.wiring is None and count > (1 if wiring in DIRECT_WIRINGS else spec.gpus_per_node or chip.gpus_per_node):
+        notes.assume("cluster.wiring", wiring, f"usual for {chip.name}")
+    build = _of_chips if wiring in DIRECT_WIRINGS else _of_servers
+    return build(spec, count, wiring, chip, conditions, notes)
+
+
+def _conditions(context: Context, spec: ClusterSpec) -> Conditions:
+    options, faults = context.scenario.options, context.scenario.faults
+    links, switches = ((), ()) if faults is None else (faults.links, faults.switches)
+    if any(fault.loss for fault in (*links, *switches)):
+        _explain_loss(context.notes)
+    return Conditions(options.routing, spec.placement == "scattered", options.seed, links, switches)
+
+
+def _explain_loss(notes: Notes) -> None:
+    notes.info(
+        "lossy-link",
+        f"A lossy link runs at the goodput of go-back-N retransmission, with packets of {PACKET_BYTES} bytes and "
+        f"{RECOVERY_S * 1e6:g} us to notice a loss. Time-outs and congestion control can make a real link slower.",
+    )
+
+
+def _count(spec: ClusterSpec, needed: int | None, notes: Notes) -> int:
+    count = spec.gpus or (spec.shape and prod(spec.shape)) or needed
+    if not count:
+        message = "neither the cluster nor the workload says how many GPUs there are; expected gpus"
+        raise InputError("invalid-value", message, field="cluster.gpus")
+    require_within("gpus", count, "GPUs", field="cluster.gpus")
+    if spec.gpus is None and spec.shape is None:
+        notes.assume("cluster.gpus", count, "as many as the workload uses", "derived")
+    return count
+
+
+def _unused(spec: ClusterSpec, names: Collection[str], why: str, notes: Notes) -> None:
+    if given := [f"cluster.{name}" for name in names if getattr(spec, name) is not None]:
+        notes.warn("unused-field", f"{', '.join(given)} {'was' if len(given) == 1 else 'were'} not used: {why}.")
+
+
+def _fabric(spec: ClusterSpec, chip: Accelerator, used: bool, notes: Notes) -> Fabric:
+    if spec.fabric is None and used:
+        notes.assume("cluster.fabric", chip.fabric, f"usual for {chip.name}")
+    return fabric(spec.fabric or chip.fabric)
+
+
+def _of_servers(
+    spec: ClusterSpec, gpus: int, wiring: Wiring, chip: Accelerator, conditions: Conditions, notes: Notes
+) -> Cluster:
+    _unused(spec, _DIRECT, f"it applies to directly wired chips, and the wiring is {wiring}", notes)
+    clos = clos_of(spec, gpus, wiring, chip, notes)
+    if spec.oversubscription is not None and not clos.has_spines:
+        where = "in one node" if clos.nodes == 1 else "under one leaf"
+        notes.info("unused-tier", f"All GPUs are {where}, so there is no spine and oversubscription changes nothing.")
+    scale_up_gbps = (spec.scale_up_gbps or chip.scale_up_gbps) * (spec.rate_scale.scale_up if spec.rate_scale else 1)
+    return Cluster(
+        accelerator=chip,
+        gpus=gpus,
+        gpus_per_node=clos.gpus_per_node,
+        nics_per_node=clos.nics_per_node,
+        nic_gbps=clos.nic_gbps,
+        scale_up_gbps=scale_up_gbps,
+        fabric=_fabric(spec, chip, clos.nodes > 1, notes),
+        wiring=wiring,
+        network=network_of(clos, conditions),
+        description=describe_clos(clos, wiring),
+    )
+
+
+def _of_chips(
+    spec: ClusterSpec, gpus: int, wiring: Wiring, chip: Accelerator, conditions: Conditions, notes: Notes
+) -> Cluster:
+    _unused(spec, (*_SWITCHED, *_ABOVE_LEAVES, "fabric"), f"chips in a {wiring} have no nodes, NICs or switches", notes)
+    if gpus > _MOST_CHIPS:
+        message = f"found {gpus:,} directly wired chips; the limit is {_MOST_CHIPS:,}"
+        raise InputError("limit-exceeded", message, field="cluster.gpus")
+    shape, usual = grid_shape(spec, gpus, wiring, notes), f"usual for {chip.name}"
+    cables = given_or(spec, "links", chip.links or 1, notes, usual)
+    shared = chip.scale_up_gbps / (2 * len(shape) * cables)
+    reason = usual if chip.link_gbps else "an equal share of the accelerator's scale-up rate"
+    gbps = given_or(spec, "link_gbps", chip.link_gbps or shared, notes, reason)
+    if not gbps:
+        raise InputError(
+            "invalid-value", f"{chip.name} has no usual link; expected its rate", field="cluster.link_gbps"
+        )
+    links = wired_grid(shape, wiring, cables, gbps * (spec.rate_scale.scale_up if spec.rate_scale else 1))
+    cluster = _measured(links, chip, fabric(chip.fabric))
+    return replace(
+        cluster, network=network_of(links, conditions), links=cables, link_gbps=cluster.link_gbps or float(gbps)
+    )
+
+
+def _of_file(spec: ClusterSpec, links: LinkList, conditions: Conditions, notes: Notes) -> Cluster:
+    _unused(spec, (*_SWITCHED, *_ABOVE_LEAVES, *_DIRECT, "wiring"), "the topology file decides; see rate_scale", notes)
+    if spec.gpus not in (None, links.gpus):
+        message = f"found gpus: {spec.gpus} beside a topology of {links.gpus} GPUs; expected the same number, or none"
+        raise InputError("gpu-count-mismatch", message, field="cluster.gpus")
+    chip = _named_or_generic(spec, links.accelerator, notes)
+    if links.loss.any():
+        _explain_loss(notes)
+    links = links if spec.rate_scale is None else scaled(links, spec.rate_scale)
+    cluster = _measured(links, chip, _fabric(spec, chip, links.switches > 0, notes))
+    return replace(cluster, network=network_of(links, conditions))
+
+
+@lru_cache(maxsize=4)
+def _measured(links: LinkList, chip: Accelerator, kind: Fabric) -> Cluster:
+    """The figures of a typical node, read off the cables."""
+    topology = topology_of(links)
+    size, nics = int(topology.domain_sizes.max()), links.gbps[topology.tier == 1]
+    ends = np.concatenate([topology.lower, topology.upper])
+    own = np.bincount(ends, np.tile(links.gbps * (topology.tier == 0), 2), links.gpus)[: links.gpus]
+    direct = links.gbps[topology.direct]
+    return Cluster(
+        accelerator=chip,
+        gpus=links.gpus,
+        gpus_per_node=size,
+        nics_per_node=-(-len(nics) * size // links.gpus),
+        nic_gbps=float(np.median(nics)) if len(nics) else 0.0,
+        scale_up_gbps=float(own.max()) or chip.scale_up_gbps,
+        fabric=kind,
+        wiring=topology.wiring,
+        network=None,
+        dimensions=links.dimensions,
+        links=int(topology.pair_cables.min()) if len(direct) else None,
+        link_gbps=float(direct.min()) if len(direct) else None,
+        description=describe_graph(topology),
+    )
+
+
+def _named_or_generic(spec: ClusterSpec, named: str | None, notes: Notes) -> Accelerator:
+    if spec.accelerator is not None:
+        return accelerator(spec.accelerator)
+    reason = "as the cluster file says" if named else "the cluster file names none that is a preset"
+    notes.assume("cluster.accelerator", named or GENERIC.name, reason, "derived" if named else "default")
+    return accelerator(named) if named else GENERIC
+
+
+def _of_table(spec: ClusterSpec, table: BusTable, gpus: int, conditions: Conditions, notes: Notes) -> Cluster:
+    if conditions.bad_links or conditions.bad_switches:
+        message = "found faults of links or switches, but a bus-bandwidth table has neither; expected a topology"
+        raise InputError("invalid-value", message, field="faults")
+    ignored = [name for name in (*_SWITCHED, *_ABOVE_LEAVES, *_DIRECT) if name != "gpus_per_node"]
+    _unused(spec, (*ignored, "wiring", "fabric", "placement"), "a bus-bandwidth table has no links", notes)
+    if conditions.routing != "balanced":
+        notes.warn("unused-field", "options.routing was not used: a bus-bandwidth table has no links.")
+    chip, scale = _named_or_generic(spec, None, notes), spec.rate_scale or RateScale()
+    rates = {
+        key: rate and rate * (scale.scale_up if key[0] == "TP" else scale.nic)
+        for key, rate in table.bytes_per_s.items()
+    }
+    return Cluster(
+        accelerator=chip,
+        gpus=gpus,
+        gpus_per_node=spec.gpus_per_node or chip.gpus_per_node,
+        nics_per_node=chip.nics_per_node,
+        nic_gbps=chip.nic_gbps,
+        scale_up_gbps=chip.scale_up_gbps,
+        fabric=fabric(chip.fabric),
+        wiring="rail",
+        network=None,
+        bus_table=replace(table, bytes_per_s=rates),
+        description=f"{gpus:,} GPUs with the bus bandwidths of {table.file}",
+    )

@@ -1,0 +1,57 @@
+"""Picks the fastest network that is exact for a fabric, and keeps recent ones with the patterns that they hold."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from simcore.network.clos import Clos, cables_of
+from simcore.network.clos_network import ClosNetwork
+from simcore.network.direct import grid
+from simcore.network.graph import graph_of
+from simcore.network.graph_network import GraphNetwork
+from simcore.network.network import Network, Routing
+from simcore.network.topology import topology_of
+from simcore.spec.cluster import RateScale
+from simcore.spec.link_list import LinkList
+from simcore.spec.network_faults import LinkFault, SwitchFault
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """What a scenario adds to a topology."""
+
+    routing: Routing = "balanced"
+    scattered: bool = False
+    seed: int = 0
+    bad_links: tuple[LinkFault, ...] = ()
+    bad_switches: tuple[SwitchFault, ...] = ()
+
+
+def network_of(topology: Clos | LinkList, conditions: Conditions) -> Network:
+    if conditions.seed and conditions.routing == "balanced" and not conditions.scattered:
+        conditions = replace(conditions, seed=0)
+    if isinstance(topology, LinkList):
+        return _graph_network(topology, conditions)
+    hashed = conditions.routing == "ecmp" and topology.nodes > 1
+    connected = topology.nodes == 1 or topology.leaves == 1 or topology.has_spines
+    if connected and not (hashed or conditions.bad_links or conditions.bad_switches):
+        return _clos_network(topology, conditions.seed if conditions.scattered else None)
+    return _graph_network(_cables(topology), conditions)
+
+
+@lru_cache(maxsize=4)
+def scaled(links: LinkList, scale: RateScale) -> LinkList:
+    factors = np.array([scale.scale_up, scale.nic, scale.spine, scale.spine])
+    return replace(links, gbps=links.gbps * factors[topology_of(links).tier])
+
+
+@lru_cache(maxsize=4)
+def _graph_network(links: LinkList, conditions: Conditions) -> GraphNetwork:
+    graph = graph_of(links, conditions.bad_links, conditions.bad_switches)
+    return GraphNetwork(graph, conditions.routing, conditions.seed, conditions.scattered)
+
+
+_clos_network = lru_cache(maxsize=8)(ClosNetwork)
+_cables = lru_cache(maxsize=4)(cables_of)
+wired_grid = lru_cache(maxsize=4)(grid)
