@@ -47,5 +47,5 @@ def _library(cluster: Cluster, options: CollectiveOptions, calibration: Calibrat
     if name == "tenstorrent":
         from simcore.collectives.tenstorrent import TenstorrentLibrary
 
-        return TenstorrentLibrary(cluster, options)
+        return TenstorrentLibrary(cluster, options, notes)
     return NcclLibrary(name, cluster, options, corrections_for(calibration, cluster, options, notes), notes)

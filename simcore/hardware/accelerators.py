@@ -1,5 +1,6 @@
 """Accelerator presets, from every file in data/accelerators, and a user's overrides of them."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -33,6 +34,14 @@ def accelerator(wanted: str | AcceleratorSpec, field: str = "cluster.accelerator
 
 def accelerator_names() -> tuple[str, ...]:
     return tuple(_presets())
+
+
+def preset_for_device(device_name: str) -> str | None:
+    """The preset for a GPU as its driver names it, such as `NVIDIA H100 80GB HBM3`. PCIe cards have none."""
+    words = set(re.split(r"[^a-z0-9]+", device_name.lower()))
+    matching = [name for name in _presets() if name.split("-")[0] in words and words.isdisjoint({"pcie", "nvl"})]
+    sized = [name for name in matching if name.rsplit("-", 1)[-1] in words]
+    return next(iter(sized or matching), None)
 
 
 def _overridden(spec: AcceleratorSpec, field: str) -> Accelerator:

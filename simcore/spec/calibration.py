@@ -127,7 +127,7 @@ class ErrorSummary(Document):
     p90_after: float
 
 
-class SweepReport(Document):
+class SweepFit(Document):
     file: str
     line: int | None
     op: MeasuredOp
@@ -143,7 +143,7 @@ class CollectiveCalibrationReport(Document):
     name: str
     calibration: Calibration
     """Fitted to every point; ready to save and cite."""
-    sweeps: tuple[SweepReport, ...]
+    sweeps: tuple[SweepFit, ...]
     left_out_sizes: ErrorSummary | None
     """With every other size left out: what to expect of the shapes that were measured."""
     left_out_sweeps: ErrorSummary | None
