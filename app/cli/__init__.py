@@ -9,7 +9,20 @@ import typer
 
 # A command's module, in app.cli.commands, is imported only when it is run: start-up is most of a short run.
 _COMMANDS = {
-    "Forecast": {"run": "run", "batch": "batch"},
+    "Forecast": {"run": "run", "batch": "batch", "explore": "explore"},
+    "Decide": {
+        **dict.fromkeys(("compare", "check"), "check"),
+        **dict.fromkeys(("search", "sensitivity", "purchase"), "studies"),
+        "sweep": "sweep",
+        "study": "studies",
+    },
+    "Trust": {"calibrate": "calibrate", "validate": "calibrate"},
+    "Look up": dict.fromkeys(("inspect", "topology", "presets", "examples"), "lookup"),
+    "Operate": {
+        **dict.fromkeys(("serve", "worker"), "operate"),
+        "jobs": "jobs",
+        **dict.fromkeys(("token", "migrate", "backup", "restore"), "operate"),
+    },
 }
 _MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
 

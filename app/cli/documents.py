@@ -1,18 +1,17 @@
-"""Scenarios and studies as the command line gives them: a file, `--set` edits, and paths made absolute."""
+"""Documents from the command line: their files, `--set` edits, absolute paths, and the line of a refused field."""
 
 import os
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import yaml
 
 from simcore.formats.local import path_source
-from simcore.formats.scenario import read_scenario
-from simcore.formats.text import parse_document, read_text
+from simcore.formats.text import parse_document
 from simcore.spec.edits import with_edits
 from simcore.spec.errors import InputError, quoted
 from simcore.spec.files import Source
@@ -30,6 +29,15 @@ class Loaded:
     name: str
     text: str = ""
     edited: tuple[str, ...] = ()
+    """Dotted paths whose values came from the command line."""
+
+    @property
+    def is_study(self) -> bool:
+        return "kind" in self.document and "workload" not in self.document
+
+    def with_edits(self, edits: Mapping[str, Any]) -> "Loaded":
+        document = anchored(with_edits(self.document, edits), Path.cwd())
+        return replace(self, document=document, edited=(*self.edited, *edits))
 
 
 def source_of(path: str) -> Source:
@@ -43,34 +51,6 @@ def source_of(path: str) -> Source:
 def folder_of(path: str) -> Path:
     """What a file's relative paths start from. Piped text, as from `<(git show ...)`, has no folder of its own."""
     return Path(path).absolute().parent if Path(path).is_file() and not path.startswith("/dev/") else Path.cwd()
-
-
-def load(
-    path: str | None,
-    edits: Mapping[str, Any] | None = None,
-    *,
-    workload: str | None = None,
-    topology: str | None = None,
-) -> Loaded:
-    """The file's document, or an empty one, with the files and edits that the command line gives."""
-    document: Document = {}
-    folder, text = Path.cwd(), ""
-    if path is not None:
-        source, folder = source_of(path), folder_of(path)
-        document, text = anchored(read_scenario(source), folder), read_text(source)
-    for part, file in (("workload", workload), ("cluster", topology)):
-        if file is not None:
-            document[part] = _with_file(document.get(part), file)
-    edited = with_edits(document, edits or {})
-    return Loaded(
-        anchored(edited, Path.cwd(), folder), "stdin" if path == "-" else path or "", text, tuple(edits or ())
-    )
-
-
-def _with_file(part: Any, file: str) -> Document:
-    """What stands beside another file, such as `accelerator`, still applies; a part in another form is replaced."""
-    beside = part if isinstance(part, dict) and part.keys() & {"file", "upload"} else {}
-    return {**{key: value for key, value in beside.items() if key != "upload"}, "file": file}
 
 
 def anchored(document: Document, *folders: Path) -> Document:
@@ -133,6 +113,8 @@ def located(origins: Mapping[str, Loaded]) -> Iterator[None]:
         origin, field = origins[prefix], info.field[len(prefix) :]
         if not origin.name or any(f"{field}.".startswith(f"{path}.") for path in origin.edited):
             raise InputError(info.code, info.message, field=field or None) from None
+        if not prefix and len(origins) > 1 and field.partition(".")[0] not in origin.document:
+            raise  # A field of the study, which the command line gave.
         line = _line_of(origin.text, field)
         raise InputError(info.code, info.message, file=origin.name, line=line, field=field or None) from None
 

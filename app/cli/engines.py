@@ -11,6 +11,7 @@ from simcore import ErrorInfo, InputError, LocalFiles, Result, Scenario
 from simcore.spec.base import parse
 
 if TYPE_CHECKING:
+    from app.cli.remote import Remote
     from simcore.spec.studies_reports import StudyReport
 
 Progress = Callable[[int, int], None]
@@ -39,8 +40,12 @@ class Engine(Protocol):
 
 
 def engine(server: str | None, timeout_s: float | None = None) -> Engine:
+    return service(server, "this", timeout_s) if server else Local()
+
+
+def service(server: str | None, needed_for: str, timeout_s: float | None = None) -> "Remote":
     if not server:
-        return Local()
+        raise InputError("bad-usage", f"{needed_for} needs a service; expected --server URL or TRAINCAST_SERVER")
     from app.cli.remote import Remote  # Brings the HTTP stack.
 
     return Remote(server, timeout_s)

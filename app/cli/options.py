@@ -9,10 +9,17 @@ import typer
 
 from simcore.spec.errors import InputError, quoted
 
-ScenarioFile = Annotated[str, typer.Argument(metavar="SCENARIO", help="A scenario in YAML or JSON; - reads stdin.")]
+ScenarioFile = Annotated[
+    str, typer.Argument(metavar="SCENARIO", help="A scenario, a workload file, or a study of this kind; - reads stdin.")
+]
 Sets = Annotated[
     list[str] | None, typer.Option("--set", metavar="PATH=VALUE", help="Change a field; null removes it. Repeatable.")
 ]
+ClusterFile = Annotated[
+    str | None,
+    typer.Option("--cluster", "--topology", "-n", metavar="FILE", help="A topology, or the cluster's fields as YAML."),
+]
+Detach = Annotated[bool, typer.Option("--detach", help="With --server: print the id and return without waiting.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 CsvFile = Annotated[Path | None, typer.Option("--csv", metavar="FILE", help="Also write the rows as CSV.")]
 Server = Annotated[

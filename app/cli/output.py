@@ -24,11 +24,6 @@ def print_json(document: BaseModel) -> None:
 
 
 def write_file(path: Path, pieces: Iterable[str]) -> None:
-    """`-` is standard output."""
-    if str(path) == "-":
-        for piece in pieces:
-            print_text(piece)
-        return
     with writer(path) as write:
         for piece in pieces:
             write(piece)
@@ -36,6 +31,10 @@ def write_file(path: Path, pieces: Iterable[str]) -> None:
 
 @contextmanager
 def writer(path: Path) -> Iterator[Callable[[str], object]]:
+    """`-` is standard output."""
+    if str(path) == "-":
+        yield print_text
+        return
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as stream:

@@ -8,7 +8,7 @@ from app.cli.failures import say
 from app.client.client import Client, Progress, report_of, result_of, segment
 from app.client.errors import ServiceError
 from app.client.uploads import Uploads
-from app.wire import LaunchFlags
+from app.wire import Batch, LaunchFlags
 from simcore.spec.errors import ErrorInfo, InputError
 from simcore.spec.result import Result
 from simcore.spec.studies_reports import StudyReport
@@ -47,6 +47,19 @@ class Remote(Client):
         self.study(study, progress)
         for answer in self.results(self._last):
             yield self._last_uploads.cause(answer) if isinstance(answer, ErrorInfo) else answer
+
+    def ended(self, identifier: str, progress: Progress) -> Result | StudyReport | Batch:
+        """The answer of a job or a study, or the final state of a batch."""
+        try:
+            job = self.wait(identifier, progress=progress)
+        except InputError as refusal:
+            if refusal.info.code != "not-found":
+                raise
+            return self.wait_batch(identifier, progress=progress)
+        return result_of(job) if job.kind == "forecast" else report_of(job, self._uploads())
+
+    def name_calibration(self, name: str, calibration: Document) -> None:
+        self._transport.content("POST", "/calibrations", body={"name": name, "calibration": calibration})
 
     def perfetto(self, scenario: Document) -> str:
         return self._of_last("perfetto").decode()

@@ -215,6 +215,8 @@ class CheckReport(Document):
     comparison: CompareReport | None
     result: Result
     engine_version: str
+    link: str | None = None
+    """The dashboard's page, which the command line adds when a service computed the check."""
 
 
 StudyReport = Annotated[

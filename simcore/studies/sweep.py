@@ -19,9 +19,9 @@ from simcore.studies.members import Member, Outcome, required, variant
 
 def members(study: SweepStudy, files: Files) -> list[Member]:
     found = []
-    for coordinates, point in _points(study, files):
+    for coordinates, point in points(study, files):
         edits = {path: value for choice in point for path, value in choice.edits.items()}
-        found.append(variant(_label(coordinates), study.base, edits, coordinates))
+        found.append(variant(label(coordinates), study.base, edits, coordinates))
     return found
 
 
@@ -30,7 +30,7 @@ def reduce(study: SweepStudy, outcomes: Iterable[Outcome], files: Files) -> Swee
         SweepRow(coordinates=coordinates, error=outcome)
         if isinstance(outcome, ErrorInfo)
         else SweepRow(coordinates=coordinates, figures=figures(required(outcome)))
-        for (coordinates, _), outcome in zip(_points(study, files), outcomes, strict=True)
+        for (coordinates, _), outcome in zip(points(study, files), outcomes, strict=True)
     ]
     failed = sum(row.error is not None for row in rows)
     runnable = [
@@ -42,22 +42,27 @@ def reduce(study: SweepStudy, outcomes: Iterable[Outcome], files: Files) -> Swee
     best = None
     if runnable:
         _, best, step_time_s = min(runnable)
-        summary += f" The fastest is {_label(rows[best].coordinates)}, at {seconds(step_time_s)} a step."
+        summary += f" The fastest is {label(rows[best].coordinates)}, at {seconds(step_time_s)} a step."
     elif failed < len(rows):
         summary += " None of them can run."
     return SweepReport(
-        summary=summary, axes=_names(study), succeeded=len(rows) - failed, failed=failed, best=best, rows=tuple(rows)
+        summary=summary,
+        axes=axis_names(study),
+        succeeded=len(rows) - failed,
+        failed=failed,
+        best=best,
+        rows=tuple(rows),
     )
 
 
-def _points(study: SweepStudy, files: Files) -> Iterator[tuple[dict[str, JsonValue], tuple[Choice, ...]]]:
+def points(study: SweepStudy, files: Files) -> Iterator[tuple[dict[str, JsonValue], tuple[Choice, ...]]]:
     require_within("batch_members", prod(axis.size for axis in study.axes), "combinations", field="axes")
-    names = _names(study)
+    names = axis_names(study)
     for point in product(*(choices(axis, files) for axis in study.axes)):
         yield {name: choice.coordinate for name, choice in zip(names, point, strict=True)}, point
 
 
-def _names(study: SweepStudy) -> tuple[str, ...]:
+def axis_names(study: SweepStudy) -> tuple[str, ...]:
     names = tuple(axis_name(axis, f"variant_{number}") for number, axis in enumerate(study.axes, 1))
     for index, name in enumerate(names):
         if name in names[:index]:
@@ -65,5 +70,5 @@ def _names(study: SweepStudy) -> tuple[str, ...]:
     return names
 
 
-def _label(coordinates: dict[str, JsonValue]) -> str:
+def label(coordinates: dict[str, JsonValue]) -> str:
     return ", ".join(f"{name.rpartition('.')[2]}={shown(value)}" for name, value in coordinates.items())[:200]

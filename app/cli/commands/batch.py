@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from app.cli.documents import Document, anchored, folder_of, parse_sets, source_of
-from app.cli.engines import engine
+from app.cli.engines import engine, service
 from app.cli.failures import FAILED, error_json, say
-from app.cli.options import CsvFile, Server, Sets
+from app.cli.options import CsvFile, Detach, Server, Sets
 from app.cli.output import print_text, progress, show, writer
 from simcore import ErrorInfo, InputError, Result
 from simcore.formats.export import ExportRow, csv_header, csv_row
@@ -31,10 +31,17 @@ def batch(
     csv: CsvFile = None,
     sets: Sets = None,
     server: Server = None,
+    detach: Detach = False,
 ) -> None:
     """Forecast many scenarios. A bad line does not stop the rest."""
     name, lines = _lines(file)
     scenarios = _scenarios(lines, folder_of(file), parse_sets(sets))
+    if detach:
+        print_text(
+            service(server, "--detach").submit_batch({} if isinstance(line, ErrorInfo) else line for line in scenarios)
+            + "\n"
+        )
+        return
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     rows, failed = [], 0
     with ExitStack() as stack:
@@ -55,7 +62,7 @@ def batch(
                 rows.append(
                     (number, answer.name, figures(answer)) if isinstance(answer, Result) else (number, None, answer)
                 )
-    if not jsonl:
+    if not jsonl and csv != Path("-"):
         show("rows.batch", rows)
     if failed:
         say(f"{failed:,} of {len(lines):,} scenarios ended in an error")

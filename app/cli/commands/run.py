@@ -6,25 +6,25 @@ from typing import Annotated
 
 import typer
 
-from app.cli.documents import load, located, parse_sets
+from app.cli.documents import located, parse_sets
 from app.cli.engines import engine
 from app.cli.failures import say
-from app.cli.options import AsJson, Server, Sets
+from app.cli.inputs import load_scenario
+from app.cli.options import AsJson, ClusterFile, Server, Sets
 from app.cli.output import print_json, print_text, progress, show, write_file
 from simcore import InputError
 
 
 def run(
     scenario: Annotated[
-        str | None, typer.Argument(metavar="[SCENARIO]", help="A scenario in YAML or JSON; - reads stdin.")
+        str | None,
+        typer.Argument(metavar="[SCENARIO]", help="A scenario in YAML or JSON, or a workload file; - reads stdin."),
     ] = None,
     workload: Annotated[
         str | None,
         typer.Option("--workload", "-w", metavar="FILE", help="A SimAI workload, a trace or a launch configuration."),
     ] = None,
-    topology: Annotated[
-        str | None, typer.Option("--topology", "-n", metavar="FILE", help="A topology or a bus-bandwidth table.")
-    ] = None,
+    cluster: ClusterFile = None,
     sets: Sets = None,
     as_json: AsJson = False,
     verbose: Annotated[
@@ -44,7 +44,7 @@ def run(
         raise InputError("bad-usage", "found nothing to run; expected a SCENARIO, or --workload and --topology")
     if flags and as_json:
         raise InputError("bad-usage", "found --flags and --json; expected one of them")
-    loaded = load(scenario, parse_sets(sets), workload=workload, topology=topology)
+    loaded = load_scenario(scenario, parse_sets(sets), workload=workload, cluster=cluster)
     where = engine(server)
     with located({"": loaded}):
         with progress("Forecasting"):

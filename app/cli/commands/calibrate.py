@@ -1,0 +1,121 @@
+"""`traincast calibrate` and `validate`: forecasts against measurements, yours and published ones."""
+
+import json
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any
+
+import typer
+
+from app.cli.documents import Document, Loaded, parse_sets, source_of
+from app.cli.engines import engine, service
+from app.cli.failures import say
+from app.cli.inputs import load
+from app.cli.options import AsJson, ClusterFile, CsvFile, Server, Sets, duration_s, size_bytes
+from app.cli.output import print_json, progress, show, write_file
+from app.cli.reports import answer, present
+from simcore.formats.registry import head_of
+from simcore.spec.errors import InputError, quoted
+
+_OUR_DOCUMENT = re.compile(r"""(^|[{,])\s*["']?(kind["']?\s*:\s*["']?calibrate_|workload["']?\s*:)""", re.MULTILINE)
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,99}")
+_RUN = "One measured run of a scenario"
+
+
+def calibrate(
+    files: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...", help="nccl-tests or rccl-tests output (- reads stdin), a scenario, or a study."
+        ),
+    ],
+    name: Annotated[str | None, typer.Option(help="What scenarios cite as options.calibration.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default NAME.calibration.json.")
+    ] = None,
+    op: Annotated[str | None, typer.Option(help="The operation, where a log does not show it.")] = None,
+    cluster: ClusterFile = None,
+    sets: Sets = None,
+    step_time: Annotated[str | None, typer.Option(metavar="12s", help="Its step time.", rich_help_panel=_RUN)] = None,
+    allocated: Annotated[
+        str | None, typer.Option(metavar="61GiB", help="Its max_memory_allocated.", rich_help_panel=_RUN)
+    ] = None,
+    reserved: Annotated[
+        str | None, typer.Option(metavar="66GiB", help="Its max_memory_reserved.", rich_help_panel=_RUN)
+    ] = None,
+    as_json: AsJson = False,
+    csv: CsvFile = None,
+    server: Server = None,
+) -> None:
+    """Fit a named calibration to benchmark logs or measured runs, and show the error before and after."""
+    measured = {
+        "step_time_s": step_time and duration_s(step_time, "--step-time"),
+        "allocated_bytes": allocated and size_bytes(allocated, "--allocated"),
+        "reserved_bytes": reserved and size_bytes(reserved, "--reserved"),
+    }
+    where = engine(server)
+    with TemporaryDirectory(prefix="traincast-") as scratch:
+        paths = [_pasted(Path(scratch)) if file == "-" else file for file in files]
+        run = {key: value for key, value in measured.items() if value is not None}
+        study, origins = _study(paths, op, run, parse_sets(sets), cluster)
+        study["name"] = name = str(name or study.get("name") or "my-cluster")
+        if output is None and not _NAME.fullmatch(name):
+            message = f"found {quoted(name)}; expected letters, digits and . _ @ -, as in prod@2, or --output"
+            raise InputError("invalid-value", message, field="name")
+        report = answer(where, study, origins)
+    present(report, as_json=as_json, csv=csv, link=where.last_link)
+    calibration = report.model_dump(mode="json")["calibration"]
+    _save(output or Path(f"{name}.calibration.json"), calibration, replace=output is not None)
+    if server:
+        service(server, "this").name_calibration(name, calibration)
+    say(f"cite it with --set options.calibration{f'.file={output}' if output and not server else f'={name}'}")
+
+
+def validate(
+    as_json: AsJson = False,
+    points: Annotated[bool, typer.Option("--points", help="List every measurement beside its forecast.")] = False,
+) -> None:
+    """Recompute the accuracy tables from the published measurements that ship with Traincast."""
+    from simcore.studies.validate import accuracy_report  # Brings every engine and its measurements.
+
+    with progress("Forecasting"):
+        report = accuracy_report()
+    if as_json:
+        print_json(report)
+    else:
+        show("measured.accuracy", report, points)
+
+
+def _pasted(folder: Path) -> str:
+    with source_of("-").open() as stream:
+        (path := folder / "stdin").write_bytes(stream.read())
+    return str(path)
+
+
+def _study(
+    paths: list[str], op: str | None, run: dict[str, Any], edits: Document, cluster: str | None
+) -> tuple[Document, dict[str, Loaded]]:
+    if not run and not any(_OUR_DOCUMENT.search(head_of(source_of(path)).text) for path in paths):
+        logs = [{"file": str(Path(path).absolute()), **({"op": op} if op else {})} for path in paths]
+        return {**load(None, edits, cluster=cluster).document, "kind": "calibrate_collectives", "logs": logs}, {}
+    if len(paths) > 1:
+        raise InputError("bad-usage", f"found {len(paths)} files; expected logs alone, one scenario or one study")
+    loaded = load(paths[0], edits, cluster=cluster)
+    if loaded.is_study and str(loaded.document["kind"]).startswith("calibrate_") and not run:
+        return dict(loaded.document), {"": loaded}
+    if loaded.is_study or not run:
+        message = "expected a scenario with --step-time, --allocated or --reserved, or a calibration study without them"
+        raise InputError("bad-usage", message, file=loaded.name)
+    return {"kind": "calibrate_training", "scenario": loaded.document, "runs": [run]}, {"scenario.": loaded}
+
+
+def _save(path: Path, calibration: Document, *, replace: bool) -> None:
+    """A name stands for one fit, since forecasts that cite it must not change unnoticed."""
+    text = json.dumps(calibration, indent=2) + "\n"
+    if not replace and path.is_file() and path.read_bytes() != text.encode():
+        message = (
+            "found another calibration of this name; expected a new --name, such as prod@2, or --output to replace it"
+        )
+        raise InputError("calibration-exists", message, file=str(path))
+    write_file(path, [text])

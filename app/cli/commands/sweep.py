@@ -1,0 +1,72 @@
+"""`traincast sweep`: a scenario under every combination of some fields' values."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
+from app.cli.axes import parse_axis
+from app.cli.documents import located, parse_sets
+from app.cli.engines import Local, engine, service
+from app.cli.failures import say
+from app.cli.inputs import as_study, load
+from app.cli.options import AsJson, ClusterFile, CsvFile, Detach, ScenarioFile, Server, Sets
+from app.cli.output import print_text, progress, writer
+from app.cli.reports import present, status_of
+from simcore.formats.export import ExportRow, csv_header, csv_row, jsonl_lines
+from simcore.spec.base import parse
+from simcore.spec.errors import InputError
+from simcore.spec.studies import SweepStudy
+from simcore.studies.members import Outcome
+from simcore.studies.sweep import axis_names, label, points, reduce
+
+
+def sweep(
+    scenario: ScenarioFile,
+    axes: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--axis", metavar="PATH=A,B,C", help="A field and its values: 1,2,4 or 0..9 or 8..512*2. Repeatable."
+        ),
+    ] = None,
+    cluster: ClusterFile = None,
+    sets: Sets = None,
+    as_json: AsJson = False,
+    jsonl: Annotated[bool, typer.Option("--jsonl", help="Print each member with its whole result.")] = False,
+    csv: CsvFile = None,
+    server: Server = None,
+    detach: Detach = False,
+) -> None:
+    """Forecast every combination of some fields' values. A bad member does not stop the rest."""
+    loaded = load(scenario, parse_sets(sets), cluster=cluster)
+    if not (axes or loaded.is_study):
+        raise InputError("bad-usage", "found nothing to vary; expected an axis, such as --axis cluster.gpus=64,128,256")
+    request, origins = as_study("sweep", loaded, {"axes": axes and [parse_axis(axis, "--axis") for axis in axes]})
+    where = engine(server)
+    with located(origins), ExitStack() as stack:
+        study = parse(SweepStudy, request)
+        if detach:
+            return print_text(service(server, "--detach").submit(request) + "\n")
+        names = axis_names(study)
+        write = stack.enter_context(writer(csv)) if csv else None
+        answers = where.sweep(request, stack.enter_context(progress("Forecasting")))
+
+        def exported() -> Iterator[Outcome]:
+            if write:
+                write(csv_header(names))
+            for index, ((coordinates, _), answer) in enumerate(zip(points(study, Local.files), answers, strict=True)):
+                if write or jsonl:
+                    row = ExportRow.of(index, answer, coordinates, label(coordinates))
+                    if write:
+                        write(csv_row(row, names))
+                    if jsonl:
+                        print_text("".join(jsonl_lines([row])))
+                yield answer
+
+        report = reduce(study, exported(), Local.files)
+    if jsonl or str(csv) == "-":
+        say(report.summary)
+    else:
+        present(report, as_json=as_json, link=where.last_link)
+    raise typer.Exit(status_of(report))

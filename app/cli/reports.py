@@ -1,0 +1,48 @@
+"""What every study command does with its study: run it, and show, print or save the report."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from app.cli.documents import Document, Loaded, located
+from app.cli.engines import Engine
+from app.cli.failures import FAILED, say
+from app.cli.output import print_json, progress, show, write_file
+from simcore.formats.export_reports import report_csv
+from simcore.spec.studies_reports import CheckReport, PurchaseReport, SearchReport, StudyReport, SweepReport
+
+_VIEWS = {
+    "sweep": "rows.sweep",
+    "search": "plans.search",
+    "purchase": "plans.purchase",
+    "explore": "measured.explore",
+    "calibrate_collectives": "measured.collective_fit",
+    "calibrate_training": "measured.training_fit",
+}
+
+
+def answer(where: Engine, study: Document, origins: Mapping[str, Loaded]) -> StudyReport:
+    with located(origins), progress("Forecasting") as advance:
+        return where.study(study, advance)
+
+
+def present(report: StudyReport, *, as_json: bool, csv: Path | None = None, link: str | None = None) -> None:
+    if csv:
+        write_file(csv, [report_csv(report)])
+    if as_json:
+        print_json(report)
+    elif csv != Path("-"):
+        show(_VIEWS.get(report.kind, f"changes.{report.kind}"), report)
+    if link:
+        say(link)
+
+
+def status_of(report: StudyReport) -> int:
+    """A search that finds no plan and a sweep or a grid that held errors end like a batch that held errors."""
+    match report:
+        case CheckReport(ok=False) | SearchReport(plans=()):
+            return FAILED
+        case SweepReport():
+            return FAILED if report.failed else 0
+        case PurchaseReport():
+            return FAILED if any(cell.error for cell in report.cells) else 0
+    return 0
