@@ -1,1 +1,1 @@
-"""Runs queued jobs."""
+"""Runs jobs: a supervisor with a warm engine process in each slot, and two drivers that wake it."""

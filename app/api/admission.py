@@ -1,0 +1,115 @@
+"""Checks what can be checked quickly, and queues the rest. These block, so routes run them in a thread."""
+
+import json
+import logging
+from collections.abc import Sequence
+from typing import Any
+
+from app.api.service import Service
+from app.jobs.intake import Idempotency
+from app.jobs.work import FORECAST, Piece, Work
+from app.library.files import StoredFiles, path_refusal, unknown_upload
+from simcore.forecast.simulate import preflight
+from simcore.spec.base import parse
+from simcore.spec.edits import as_document, file_refs
+from simcore.spec.errors import ErrorInfo, InputError
+from simcore.spec.limits import require_within
+from simcore.spec.scenario import Scenario
+from simcore.spec.studies import Study
+from simcore.spec.studies_files import rewrite_references
+from simcore.studies.protocol import Member, members
+
+_NAME_LENGTH = 200
+_NOT_FINITE = "found NaN or infinity; expected finite numbers"
+
+log = logging.getLogger(__name__)
+
+
+def forecast_work(scenario: Scenario) -> Work:
+    return Work.of(FORECAST, as_document(scenario))
+
+
+def submit_forecast(service: Service, scenario: Scenario, once: Idempotency | None) -> str:
+    if earlier := service.intake.earlier(once):
+        return earlier
+    work = forecast_work(scenario)
+    if _names_only_light_files(service, json.loads(work.request)):
+        preflight(scenario, StoredFiles(service.shelf))
+    return _accepted(service, service.intake.job(work, scenario.name, once), FORECAST)
+
+
+def submit_study(service: Service, study: Study, once: Idempotency | None) -> str:
+    if earlier := service.intake.earlier(once):
+        return earlier
+    work = _work(study.kind, study.model_dump(exclude_unset=True))
+    if isinstance(work, ErrorInfo):
+        raise InputError(work.code, work.message)
+    rewrite_references(json.loads(work.request), "file", _refuse_path)
+    pieces = [_piece_of_member(member) for member in members(study, StoredFiles(service.shelf))]
+    name = getattr(study, "name", None) or getattr(getattr(study, "scenario", None), "name", None)
+    job_id = service.intake.batch(pieces, name, work, once) if pieces else service.intake.job(work, name, once)
+    return _accepted(service, job_id, study.kind, len(pieces) or 1)
+
+
+def submit_batch(service: Service, scenarios: Sequence[Any], name: str | None, once: Idempotency | None) -> str:
+    """Members are validated by the worker that takes them, which keeps a large batch quick to accept."""
+    if earlier := service.intake.earlier(once):
+        return earlier
+    require_within("batch_members", len(scenarios), "scenarios", field="scenarios")
+    pieces = [_piece_of_document(document) for document in scenarios]
+    return _accepted(service, service.intake.batch(pieces, name, None, once), "batch", len(pieces))
+
+
+def storable(text: str) -> str:
+    """A name that any database takes: short, with no NUL and no lone surrogate."""
+    return text[:_NAME_LENGTH].replace("\0", "").encode(errors="replace").decode()
+
+
+def _names_only_light_files(service: Service, document: dict[str, Any]) -> bool:
+    """Raises InputError for a path or an unknown upload."""
+    light = True
+    for field, _, reference in file_refs(document):
+        if reference.get("upload") is None:
+            raise path_refusal(reference["file"], f"{field}.file")
+        if (stored := service.shelf.upload(reference["upload"])) is None:
+            raise unknown_upload(reference["upload"], f"{field}.upload")
+        light &= not stored.heavy
+    return light
+
+
+def _refuse_path(part: str, path: str) -> tuple[str, str]:
+    raise path_refusal(path, storable(part))
+
+
+def _work(kind: str, document: Any) -> Work | ErrorInfo:
+    try:
+        return Work.of(kind, document)
+    except ValueError:
+        return ErrorInfo(code="invalid-value", message=_NOT_FINITE)
+
+
+def _piece_of_document(document: Any) -> Piece:
+    work = _work(FORECAST, document)
+    if isinstance(work, ErrorInfo) or not isinstance(document, dict):
+        try:
+            parse(Scenario, document)  # It names the field.
+        except InputError as refusal:
+            work = refusal.info
+    name = document.get("name") if isinstance(document, dict) else None
+    return Piece(storable(name) if isinstance(name, str) else None, work)
+
+
+def _piece_of_member(member: Member) -> Piece:
+    if member.request is None:
+        assert member.error is not None
+        work: Work | ErrorInfo = member.error
+    else:
+        kind = FORECAST if isinstance(member.request, Scenario) else member.request.kind
+        work = Work.of(kind, member.request.model_dump(mode="json", exclude_unset=True))
+    return Piece(storable(member.label), work, json.dumps(member.coordinates))
+
+
+def _accepted(service: Service, job_id: str, kind: str, jobs: int = 1) -> str:
+    service.dispatcher.hint(jobs)
+    log.info("accepted", extra={"job_id": job_id, "kind": kind, "jobs": jobs})
+    return job_id

@@ -1,0 +1,40 @@
+"""Puts the routes, the guard and the dashboard together."""
+
+from pathlib import Path
+
+from fastapi import Response
+from fastapi.responses import RedirectResponse
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.types import ASGIApp
+
+from app.api.envelope import Envelope
+from app.api.guard import Guard
+from app.api.metrics import Metrics
+from app.api.openapi import Api
+from app.api.pages import Pages
+from app.api.problems import install_handlers
+from app.api.service import Service
+from app.resources import DASHBOARD
+
+
+def create_app(service: Service, dashboard: Path = DASHBOARD) -> ASGIApp:
+    app = Api()
+    app.state.service = service
+    metrics = Metrics(service.database)
+
+    @app.get("/metrics", include_in_schema=False)
+    def _metrics() -> Response:
+        return Response(metrics.exposition(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/docs", include_in_schema=False)
+    async def _docs() -> Response:
+        return RedirectResponse("/reference")
+
+    app.router.default = Pages(dashboard)
+    install_handlers(app)
+    # The last one added is the outermost.
+    app.add_middleware(GZipMiddleware, minimum_size=1000, compresslevel=4)
+    app.add_middleware(Guard, service)
+    app.add_middleware(Envelope, metrics)
+    return app

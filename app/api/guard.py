@@ -1,0 +1,122 @@
+"""Decides who gets in. It looks only at headers, so a stranger's body is never read."""
+
+import time
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.requests import cookie_parser
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from app import access
+from app.access import Caller
+from app.api.problems import problem_of
+from app.api.rate import RateLimit
+from app.api.service import Service, in_thread
+from app.errors import ServiceError
+from app.settings import is_loopback
+from simcore.spec.errors import quoted
+
+COOKIE = "traincast_session"
+SESSION_PATH = "/api/v1/session"
+OPEN_PATHS = {"/api/v1/health", "/api/v1/health/live", "/api/v1/health/ready", "/api/v1/openapi.json", SESSION_PATH}
+_UPLOAD_PATHS = {"/api/v1/uploads", "/api/v1/workloads", "/api/v1/topologies"}
+_READS = ("GET", "HEAD")
+_SIGN_IN_BYTES = 4096
+_MULTIPART_OVERHEAD_BYTES = 4096
+_ANYONE = Caller(None)
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, service: Service) -> None:
+        self._app = app
+        self._database = service.database
+        self._settings = service.settings
+        self._needs_tokens = service.settings.needs_tokens
+        self._rate = RateLimit(service.settings.max_requests_per_s)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        headers = Headers(scope=scope)
+        try:
+            self._check_host_and_origin(headers)
+            if scope["path"].startswith(("/api/", "/metrics")):
+                scope.setdefault("state", {})["caller"] = await self._admit(scope, headers)
+            receive = self._bounded(scope["path"], headers, receive)
+        except ServiceError as refusal:
+            return await problem_of(refusal)(scope, receive, send)
+        return await self._app(scope, receive, send)
+
+    def _check_host_and_origin(self, headers: Headers) -> None:
+        """Without these, any page in the user's browser could reach an open service, directly or by rebinding DNS."""
+        host, origin = headers.get("host", "").lower(), headers.get("origin")
+        name = _host_name(f"//{host}")
+        allowed = self._settings.allowed_hosts
+        if not (is_loopback(name) or name in allowed or (self._needs_tokens and not allowed)):
+            message = f"found Host {quoted(host)}; expected localhost or a name in TRAINCAST_ALLOWED_HOSTS"
+            raise ServiceError(403, "foreign-host", message)
+        if origin is not None and origin.lower().partition("://")[2] != host:
+            raise ServiceError(403, "foreign-origin", f"found Origin {quoted(origin)}; expected this service's own")
+
+    async def _admit(self, scope: Scope, headers: Headers) -> Caller | None:
+        path = scope["path"]
+        if path in OPEN_PATHS and path != SESSION_PATH:
+            return None
+        caller = await self._identify(headers) if self._needs_tokens else _ANYONE
+        address = (scope.get("client") or ("",))[0]
+        if not self._rate.allows(f"token {caller.name}" if caller and caller.name else address, time.monotonic()):
+            limit = f"{self._settings.max_requests_per_s:g} a second (TRAINCAST_MAX_REQUESTS_PER_S)"
+            raise ServiceError(429, "too-many-requests", f"found too many requests; the limit is {limit}")
+        if path == SESSION_PATH:
+            return caller
+        if caller is None:
+            raise ServiceError(401, "unauthenticated", "found no valid token; expected `Authorization: Bearer TOKEN`")
+        if caller.read_only and scope["method"] not in _READS:
+            raise ServiceError(
+                403, "read-only", f"found the read-only token {caller.name}; expected one that may write"
+            )
+        return caller
+
+    async def _identify(self, headers: Headers) -> Caller | None:
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            return await in_thread(access.holder_of_token, self._database, secret.strip())
+        if session := cookie_parser(headers.get("cookie", "")).get(COOKIE):
+            return await in_thread(access.holder_of_session, self._database, session)
+        return None
+
+    def _bounded(self, path: str, headers: Headers, receive: Receive) -> Receive:
+        """Refuses a body that is declared too large at once, and one that turns out so as it arrives."""
+        most, setting = self._settings.max_request_bytes, " (TRAINCAST_MAX_REQUEST_BYTES)"
+        allowance = 0
+        if path in _UPLOAD_PATHS:
+            most, setting = self._settings.max_upload_bytes, " (TRAINCAST_MAX_UPLOAD_BYTES)"
+            allowance = _MULTIPART_OVERHEAD_BYTES
+        elif path == SESSION_PATH:
+            most, setting = _SIGN_IN_BYTES, ""
+
+        def require_within(size_bytes: int) -> None:
+            if size_bytes > most + allowance:
+                raise ServiceError(
+                    413, "too-large", f"found {size_bytes:,} or more bytes; the limit is {most:,}{setting}"
+                )
+
+        declared = headers.get("content-length", "")
+        require_within(int(declared[:30]) if declared.isdecimal() else 0)
+        received = 0
+
+        async def bounded_receive() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            require_within(received)
+            return message
+
+        return bounded_receive
+
+
+def _host_name(url: str) -> str:
+    try:
+        return urlsplit(url).hostname or ""
+    except ValueError:
+        return ""

@@ -1,0 +1,43 @@
+"""The parameters that several routes take."""
+
+from hashlib import sha256
+from typing import Annotated, Any
+
+from fastapi import Depends, Header, Path, Query, Request
+
+from app.api.service import Service, in_thread
+from app.jobs.intake import Idempotency
+
+_NO_NUL = r"^[^\x00]*$"
+MAX_WAIT_S = 60
+
+
+async def _service(request: Request) -> Any:
+    return request.app.state.service
+
+
+async def _idempotency(
+    request: Request,
+    idempotency_key: Annotated[
+        str | None,
+        Header(min_length=1, max_length=255, description="Sending the same request with it again queues nothing new."),
+    ] = None,
+) -> Idempotency | None:
+    """Keys are private to a token."""
+    if idempotency_key is None:
+        return None
+    digest = await in_thread(sha256, await request.body())
+    digest.update(request.url.path.encode())
+    return Idempotency(f"{request.state.caller.name or ''}:{idempotency_key}".removeprefix(":"), digest.hexdigest())
+
+
+Shared = Annotated[Service, Depends(_service)]
+Once = Annotated[Idempotency | None, Depends(_idempotency)]
+Id = Annotated[str, Path(max_length=200, pattern=_NO_NUL)]
+Wait = Annotated[
+    float, Query(ge=0, allow_inf_nan=False, description=f"Seconds to wait for the end; {MAX_WAIT_S} at most.")
+]
+Words = Annotated[str | None, Query(max_length=200, pattern=_NO_NUL, description="Words that the name must hold.")]
+Kind = Annotated[str | None, Query(max_length=200, pattern=_NO_NUL)]
+Cursor = Annotated[int | None, Query(ge=0, le=2**53, description="The `next_cursor` of the page before.")]
+Limit = Annotated[int, Query(ge=1, le=500)]

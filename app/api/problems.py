@@ -1,0 +1,68 @@
+"""Every failure as an RFC 9457 problem document. None holds a traceback, or echoes input at length."""
+
+import logging
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from app.errors import DatabaseAwayError, ServiceError
+from app.wire import Problem
+from simcore.spec.base import refusal
+from simcore.spec.errors import ErrorInfo, InputError, quoted
+
+MEDIA_TYPE = "application/problem+json"
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}, 503: {"Retry-After": "1"}}
+_WRAPPERS = ("scenario", "study")
+
+log = logging.getLogger(__name__)
+
+
+def problem(status: int, error: ErrorInfo, headers: dict[str, str] | None = None) -> Response:
+    document = Problem(title=HTTPStatus(status).phrase, status=status, detail=str(error), **error.model_dump())
+    all_headers = _HEADERS.get(status, {}) | (headers or {})
+    return Response(document.model_dump_json(exclude_none=True), status, all_headers, MEDIA_TYPE)
+
+
+def problem_of(fault: ServiceError) -> Response:
+    if isinstance(fault, DatabaseAwayError):
+        log.warning("database unavailable", extra={"reason": fault.reason})
+    return problem(fault.status, fault.info)
+
+
+def install_handlers(app: FastAPI) -> None:
+    @app.exception_handler(InputError)
+    async def _refused(_: Request, fault: InputError) -> Response:
+        return problem(422, fault.info)
+
+    @app.exception_handler(ServiceError)
+    async def _declined(_: Request, fault: ServiceError) -> Response:
+        return problem_of(fault)
+
+    @app.exception_handler(RequestValidationError)
+    async def _invalid(request: Request, fault: RequestValidationError) -> Response:
+        return problem(422, _invalid_request(request, fault))
+
+    @app.exception_handler(HTTPException)
+    async def _unrouted(request: Request, fault: HTTPException) -> Response:
+        if isinstance(fault.__cause__, ServiceError):  # FastAPI wraps whatever is raised while it reads a body.
+            return problem_of(fault.__cause__)
+        code = HTTPStatus(fault.status_code).phrase.lower().replace(" ", "-")
+        message = str(fault.detail)
+        if fault.status_code in (404, 405):
+            message = f"found no route for {request.method} {quoted(request.scope['path'])}; /reference lists them"
+        return problem(fault.status_code, InputError(code, message).info, dict(fault.headers or {}))
+
+
+def _invalid_request(request: Request, fault: RequestValidationError) -> ErrorInfo:
+    """The same error that the command line gives for the same document."""
+    errors: list[Any] = [error | {"loc": error["loc"][1:]} for error in fault.errors()]
+    parameters = {**request.query_params, **request.path_params, "idempotency-key": None}
+    data = fault.body if fault.errors()[0]["loc"][0] == "body" else parameters
+    if not errors[0]["loc"] and errors[0]["type"] == "missing":
+        return ErrorInfo(code="invalid-value", message="found no body; expected a JSON object")
+    error = refusal(errors, data).info
+    wrapper, _, inner = (error.field or "").partition(".")
+    return error.model_copy(update={"field": inner}) if inner and wrapper in _WRAPPERS else error

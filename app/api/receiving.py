@@ -1,0 +1,67 @@
+"""Takes in an upload: it is understood before it is listed, and refused with its file, line and cause."""
+
+import hashlib
+import io
+import json
+import os
+import re
+from typing import IO, Any, get_args
+
+from app.api.admission import storable
+from app.api.service import Service, in_thread
+from app.jobs.work import INSPECT, Work
+from app.library import uploads
+from app.library.files import understand
+from app.library.weight import is_heavy
+from app.wire import Upload
+from simcore.formats.nccl_tests.json_log import without_environment
+from simcore.formats.registry import formats, head_of
+from simcore.spec.files import Role, Source
+
+
+async def receive_upload(
+    service: Service, name: str | None, stream: IO[bytes], role: Role | None, keep_name: bool
+) -> Upload:
+    database = service.database
+    roles: tuple[Role, ...] = (role,) if role else get_args(Role)
+    source = await service.checking(_source, name, stream, roles)
+    upload_id = await in_thread(uploads.adopt_equal, database, source, role, keep_name)
+    if upload_id is None:
+        if await service.checking(is_heavy, source):
+            upload_id = await service.checking(uploads.store_upload, database, source, True)
+            understood = await _understand_on_a_worker(service, upload_id, roles)
+        else:
+            understood = await service.checking(understand, source, roles)
+            upload_id = await service.checking(uploads.store_upload, database, source, False)
+        await in_thread(uploads.record_understanding, database, upload_id, understood)
+    return await in_thread(uploads.get_upload, database, upload_id)
+
+
+async def _understand_on_a_worker(service: Service, upload_id: str, roles: tuple[Role, ...]) -> Any:
+    work = Work.of(INSPECT, {"upload": upload_id, "roles": roles})
+    try:
+        return json.loads(await service.answer(work, service.settings.max_job_time_s))
+    except Exception:
+        await in_thread(uploads.discard_refused, service.database, upload_id)
+        raise
+
+
+def _source(given_name: str | None, stream: IO[bytes], roles: tuple[Role, ...]) -> Source:
+    name = storable(re.split(r"[/\\]", given_name or "")[-1]) or "upload"
+    digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+    source = Source(name, digest, lambda: _reopened(stream))
+    # An nccl-tests log can hold the environment of the process that wrote it, and so its secrets.
+    return Source.of_bytes(name, without_environment(source)) if _is_log(source, roles) else source
+
+
+def _is_log(source: Source, roles: tuple[Role, ...]) -> bool:
+    head = head_of(source)
+    return next((known.role for known in formats() if known.role in roles and known.recognises(head)), None) == "log"
+
+
+def _reopened(stream: IO[bytes]) -> IO[bytes]:
+    """A handle that a reader may close. Handles share one position, so they are used one after another."""
+    stream.flush()
+    copy = io.BufferedReader(io.FileIO(os.dup(stream.fileno())))
+    copy.seek(0)
+    return copy

@@ -1,0 +1,1 @@
+"""The routes, by resource. They check, call the store, and answer."""

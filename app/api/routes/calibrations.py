@@ -1,0 +1,34 @@
+"""Calibrations that scenarios cite by name."""
+
+from app.api.parameters import Cursor, Id, Limit, Shared, Words
+from app.api.routing import new_router
+from app.library import calibrations
+from app.wire import CalibrationRequest, NamedCalibration, Page
+
+router = new_router("Calibrations")
+
+
+@router.post("/calibrations", status_code=201)
+async def name_calibration(body: CalibrationRequest, service: Shared) -> NamedCalibration:
+    """Keep a calibration under a name, which can never stand for another."""
+    return await service.checking(calibrations.name_calibration, service.database, body.name, body.calibration)
+
+
+@router.get("/calibrations")
+def list_calibrations(
+    service: Shared, q: Words = None, cursor: Cursor = None, limit: Limit = 50
+) -> Page[NamedCalibration]:
+    """Newest first."""
+    return calibrations.list_calibrations(service.database, q, cursor, limit)
+
+
+@router.get("/calibrations/{name}")
+def get_calibration(name: Id, service: Shared) -> NamedCalibration:
+    """The document itself is the download of its upload."""
+    return calibrations.get_calibration(service.database, name)
+
+
+@router.delete("/calibrations/{name}", status_code=204)
+def delete_calibration(name: Id, service: Shared) -> None:
+    """The name stays reserved for the same content."""
+    calibrations.delete_calibration(service.database, name)

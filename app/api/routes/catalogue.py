@@ -1,0 +1,31 @@
+"""What comes with the release."""
+
+from fastapi import Response
+
+from app.api.parameters import Shared
+from app.api.routing import JSON, new_router
+from app.jobs.work import ACCURACY, Work
+from app.library.examples import examples
+from app.library.presets import presets
+from app.wire import Example, Presets
+from simcore.spec.training_fit import AccuracyReport
+
+router = new_router("Catalogue")
+
+
+@router.get("/presets")
+def get_presets() -> Presets:
+    """The accelerators, fabrics and models that a scenario can name."""
+    return presets()
+
+
+@router.get("/examples")
+async def list_examples(service: Shared) -> list[Example]:
+    """Scenarios and studies that can be submitted as they are."""
+    return await service.checking(examples, service.database)
+
+
+@router.get("/accuracy", response_model=AccuracyReport)
+async def get_accuracy(service: Shared) -> Response:
+    """This engine's forecasts against published measurements."""
+    return Response(await service.answer(Work.of(ACCURACY, {})), media_type=JSON)

@@ -1,0 +1,35 @@
+"""Probes. They need no token."""
+
+from app.api.parameters import Shared
+from app.api.routing import new_router
+from app.db.schema import HEAD, revision_of
+from app.errors import ServiceError
+from app.jobs.fleet import current_load
+from app.resources import VERSION
+from app.wire import Health, Readiness
+from simcore import ENGINE_VERSION
+
+router = new_router("Health")
+
+
+@router.get("/health")
+def get_health(service: Shared) -> Health:
+    """200 when the database answers."""
+    revision_of(service.database)
+    return Health(version=VERSION, engine_version=ENGINE_VERSION)
+
+
+@router.get("/health/live")
+async def get_liveness() -> Health:
+    """200 while this process serves, whatever the state of the database."""
+    return Health(version=VERSION, engine_version=ENGINE_VERSION)
+
+
+@router.get("/health/ready")
+def get_readiness(service: Shared) -> Readiness:
+    """200 when jobs can be accepted: the database answers, with this release's schema. Workers are only counted."""
+    if (revision := revision_of(service.database)) != HEAD:
+        raise ServiceError(503, "wrong-schema", f"found schema {revision}; expected {HEAD}")
+    load = current_load(service.database)
+    counts = {"workers": load.workers, "slots": load.slots, "queued": load.queued, "running": load.running}
+    return Readiness(version=VERSION, engine_version=ENGINE_VERSION, **counts)

@@ -1,0 +1,81 @@
+"""What the routes share: the settings, the store, and the ways to wait for workers."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar, TypeVarTuple
+
+from anyio import CancelScope, CapacityLimiter, to_thread
+
+from app.db.database import Database
+from app.dispatch import Dispatcher
+from app.errors import ServiceError
+from app.jobs import keeping, reading
+from app.jobs.intake import Intake
+from app.jobs.transitions import OPEN
+from app.jobs.work import Work
+from app.library.uploads import DatabaseShelf
+from app.settings import Settings
+from simcore.spec.errors import InputError
+
+Value = TypeVar("Value")
+Arguments = TypeVarTuple("Arguments")
+
+_CHECKS_AT_ONCE = 4
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.005, 0.25
+# A job that fails with one of these has met trouble of ours; any other code blames its input.
+_OUR_FAULTS = ("internal-error", "engine-crashed", "worker-lost")
+
+in_thread = to_thread.run_sync
+
+
+@dataclass
+class Service:
+    settings: Settings
+    database: Database
+    dispatcher: Dispatcher
+
+    @cached_property
+    def intake(self) -> Intake:
+        return Intake(self.database, self.settings.max_queued_jobs)
+
+    @cached_property
+    def shelf(self) -> DatabaseShelf:
+        return DatabaseShelf(self.database)
+
+    @cached_property
+    def _checkers(self) -> CapacityLimiter:
+        return CapacityLimiter(_CHECKS_AT_ONCE)
+
+    async def checking(self, function: Callable[[*Arguments], Value], *arguments: *Arguments) -> Value:
+        """Run what reads users' input. Few do so at once, which bounds memory and leaves the other threads to reads."""
+        return await to_thread.run_sync(function, *arguments, limiter=self._checkers)
+
+    async def answer(self, work: Work, patience_s: float | None = None) -> bytes:
+        """Have a worker do this ahead of the queue, leaving no job behind."""
+        patience_s = patience_s or self.settings.max_preview_time_s
+        job_id = await in_thread(self.intake.transient, work)
+        try:
+            self.dispatcher.hint()
+            await wait_while(lambda: reading.status_of(self.database, job_id) in OPEN, patience_s)
+            job = await in_thread(reading.get_job, self.database, job_id)
+        finally:
+            with CancelScope(shield=True):
+                await in_thread(keeping.remove, self.database, job_id)
+        if job.body is not None:
+            return job.body
+        if (error := job.head.error) is None:
+            cause = "no worker was free" if job.head.status == "queued" else "the work took too long"
+            raise ServiceError(503, "no-answer", f"{cause} within {patience_s:g} s (TRAINCAST_MAX_PREVIEW_TIME_S)")
+        if error.code in _OUR_FAULTS:
+            raise ServiceError(500, error.code, error.message)
+        raise InputError(error.code, error.message, file=error.file, line=error.line, field=error.field)
+
+
+async def wait_while(is_pending: Callable[[], bool], patience_s: float) -> None:
+    """Polls the database, holding no thread meanwhile. The pause is a fifth of the time waited so far."""
+    started = time.monotonic()
+    while (waited_s := time.monotonic() - started) < patience_s and await in_thread(is_pending):
+        await asyncio.sleep(min(max(waited_s / 5, _FIRST_PAUSE_S), _LONGEST_PAUSE_S, patience_s - waited_s))

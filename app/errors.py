@@ -1,0 +1,31 @@
+"""Refusals that concern the service, not the content of an input."""
+
+from simcore.spec.errors import ErrorInfo, quoted
+
+
+class ServiceError(Exception):
+    """`status` is the HTTP status that says it best."""
+
+    def __init__(self, status: int, code: str, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.info = ErrorInfo(code=code, message=message)
+
+
+class NotFoundError(ServiceError):
+    def __init__(self, what: str, key: str) -> None:
+        super().__init__(404, "not-found", f"found no {what} {quoted(key)}; it may have been deleted")
+
+
+class ConflictError(ServiceError):
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(409, code, message)
+
+
+class DatabaseAwayError(ServiceError):
+    """Nothing could be read or stored. Trying again later may work."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(503, "database-unavailable", "the database is not answering; try again shortly")
+        self.reason = reason
+        """The driver's own words, for the operator's log. They may name hosts, so no client sees them."""

@@ -1,0 +1,1 @@
+"""Jobs: what they ask, how they change state, and how they are read."""

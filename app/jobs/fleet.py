@@ -1,0 +1,59 @@
+"""Which workers are alive, and how much waits for them."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+from sqlalchemy import delete, exists, func, select
+
+from app.db.database import NOW, Database
+from app.db.tables import QUEUED, RUNNING, jobs, workers
+from app.wire import Status
+
+_ALIVE = workers.c.alive_until > NOW
+
+
+@dataclass(frozen=True)
+class Load:
+    workers: int
+    slots: int
+    queued: int
+    running: int
+    next_job_age_s: float
+    """How long the job at the head of the queue has existed."""
+
+
+def announce(database: Database, worker_id: str, host: str, slots: int, for_s: float) -> None:
+    with database.write() as connection:
+        connection.execute(delete(workers).where(workers.c.id == worker_id))
+        connection.execute(workers.insert().values(id=worker_id, host=host, slots=slots, alive_until=NOW + for_s))
+
+
+def withdraw(database: Database, worker_id: str) -> None:
+    """Also forgets workers that went without a word."""
+    with database.write() as connection:
+        connection.execute(delete(workers).where((workers.c.id == worker_id) | ~_ALIVE))
+
+
+def is_alive_on(database: Database, host: str) -> bool:
+    with database.read() as connection:
+        return bool(connection.scalar(select(exists().where(workers.c.host == host, _ALIVE))))
+
+
+def current_load(database: Database) -> Load:
+    count = select(func.count()).select_from(jobs)
+    head = select(NOW - jobs.c.created_at).where(QUEUED).order_by(jobs.c.rank, jobs.c.seq).limit(1)
+    with database.read() as connection:
+        alive, slots = connection.execute(select(func.count(), func.sum(workers.c.slots)).where(_ALIVE)).one()
+        return Load(
+            workers=alive,
+            slots=int(slots or 0),
+            queued=connection.scalar(count.where(QUEUED)) or 0,
+            running=connection.scalar(count.where(RUNNING, jobs.c.lease_until.is_not(None))) or 0,
+            next_job_age_s=connection.scalar(head) or 0.0,
+        )
+
+
+def jobs_by_status(database: Database) -> dict[str, int]:
+    with database.read() as connection:
+        counts = connection.execute(select(jobs.c.status, func.count()).group_by(jobs.c.status)).all()
+    return {status: sum(count for found, count in counts if found == status) for status in get_args(Status)}

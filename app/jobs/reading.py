@@ -1,0 +1,105 @@
+"""Jobs as clients see them. Stored documents pass through as bytes, unparsed."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Row, bindparam, select
+
+from app.db.database import Database
+from app.db.paging import matching, newest_first
+from app.db.tables import LISTED, jobs, results
+from app.errors import NotFoundError
+from app.jobs.progress import progress_of
+from app.jobs.work import FORECAST, Work, unpacked
+from app.wire import Job, JobSummary, Page, Status
+from simcore.spec.errors import ErrorInfo
+
+ANY_STUDY = "study"
+AnyRow = Row[*tuple[Any, ...]]
+
+WITH_RESULTS = jobs.outerjoin(results)
+SUMMARY = select(
+    *jobs.c["id", "name", "kind", "status", "created_at", "finished_at", "error"],
+    *results.c["step_time_s", "device_bytes", "verdict", "gpus"],
+    jobs.c.seq,
+).select_from(WITH_RESULTS)
+_ONE = SUMMARY.add_columns(
+    *jobs.c["started_at", "attempt", "engine_version", "batch_id", "request"], results.c.body
+).where(jobs.c.id == bindparam("wanted"))
+_STATUS = select(jobs.c.status).where(jobs.c.id == bindparam("wanted"))
+
+
+@dataclass(frozen=True)
+class StoredJob:
+    head: Job
+    """Without its request and its answer."""
+    work: Work | None
+    body: bytes | None
+    """The answer, uncompressed."""
+
+    def as_json(self) -> bytes:
+        asked, answered = ("scenario", "result") if self.head.kind == FORECAST else ("study", "report")
+        head = self.head.model_dump_json(exclude={asked, answered})
+        request = self.work.request if self.work else "null"
+        return f'{head[:-1]},"{asked}":{request},"{answered}":'.encode() + (self.body or b"null") + b"}"
+
+
+def get_job(database: Database, job_id: str) -> StoredJob:
+    with database.read() as connection:
+        row = connection.execute(_ONE, {"wanted": job_id}).first()
+        if row is None:
+            raise NotFoundError("job", job_id)
+        may_have_members = row.kind != FORECAST and row.batch_id is None
+        progress = progress_of(connection, [job_id]).get(job_id) if may_have_members else None
+    head = Job(
+        **summary_fields(row),
+        started_at=row.started_at,
+        attempts=row.attempt,
+        engine_version=row.engine_version,
+        batch_id=row.batch_id,
+        progress=progress,
+    )
+    return StoredJob(head, row.request and Work(row.kind, row.request), row.body and unpacked(row.body))
+
+
+def status_of(database: Database, job_id: str) -> Status:
+    with database.read() as connection:
+        status: Status | None = connection.scalar(_STATUS, {"wanted": job_id})
+    if status is None:
+        raise NotFoundError("job", job_id)
+    return status
+
+
+def list_jobs(
+    database: Database, words: str | None, status: Status | None, kind: str | None, cursor: int | None, limit: int
+) -> Page[JobSummary]:
+    """Jobs that were submitted by themselves: members are listed with their batch."""
+    chosen = select(jobs.c.seq).where(LISTED, matching(jobs, words))
+    if status is not None:
+        chosen = chosen.where(jobs.c.status == status)
+    if kind is not None:
+        chosen = chosen.where(jobs.c.kind != FORECAST if kind == ANY_STUDY else jobs.c.kind == kind)
+    if cursor is not None:
+        chosen = chosen.where(jobs.c.seq < cursor)
+    # Choosing the page first lets a search run through the index alone.
+    page = chosen.order_by(jobs.c.seq.desc()).limit(limit + 1).correlate(None)
+    query = SUMMARY.where(jobs.c.seq.in_(page))
+    return newest_first(database, query, jobs.c.seq, None, limit, lambda row: JobSummary(**summary_fields(row)))
+
+
+def summary_fields(row: AnyRow) -> dict[str, Any]:
+    """Of a row that starts with SUMMARY's columns. Unpacking is several times quicker than asking by name."""
+    job_id, name, kind, status, created_at, finished_at, error, step_time_s, device_bytes, verdict, gpus = row[:11]
+    return {
+        "id": job_id,
+        "name": name,
+        "kind": kind,
+        "status": status,
+        "created_at": created_at,
+        "finished_at": finished_at,
+        "error": error and ErrorInfo.model_validate_json(error),
+        "step_time_s": step_time_s,
+        "device_bytes": None if device_bytes is None else int(device_bytes),
+        "verdict": verdict,
+        "gpus": gpus,
+    }

@@ -1,0 +1,1 @@
+"""Uploads, calibrations, examples and presets."""

@@ -1,0 +1,24 @@
+"""The hardware and models that a scenario can name."""
+
+from functools import cache
+
+from app.wire import ModelPreset, Presets
+from simcore.hardware.accelerators import accelerator, accelerator_names
+from simcore.hardware.fabrics import fabric, fabric_names
+from simcore.workloads.training.model import Model
+from simcore.workloads.training.presets import model_names, model_preset
+
+
+@cache
+def presets() -> Presets:
+    return Presets(
+        accelerators=[accelerator(name) for name in accelerator_names()],
+        fabrics=[fabric(name) for name in fabric_names()],
+        models=[_model(name) for name in model_names()],
+    )
+
+
+def _model(name: str) -> ModelPreset:
+    shape = model_preset(name)
+    model = Model.of(shape)
+    return ModelPreset(name=name, shape=shape, parameters=model.parameters, active_parameters=model.active_parameters)

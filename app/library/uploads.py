@@ -1,0 +1,142 @@
+"""Uploads, kept in the database so that workers share no disk. Equal content is stored once."""
+
+import json
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from pydantic_core import to_json
+from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, update
+
+from app.db.database import NOW, Database
+from app.db.paging import matching, newest_first, search_text
+from app.db.tables import calibrations, chunks, uploads
+from app.errors import ConflictError, NotFoundError
+from app.library.files import CHUNK_BYTES, Stored
+from app.wire import Page, Upload
+from simcore.spec.files import Role, Source
+
+_UNDERSTOOD = uploads.c.role.is_not(None)
+_STORED = select(*uploads.c["name", "content", "size_bytes", "heavy"])
+
+
+@dataclass(frozen=True)
+class DatabaseShelf:
+    database: Database
+
+    def upload(self, upload_id: str) -> Stored | None:
+        return self._stored(uploads.c.id == upload_id)
+
+    def calibration(self, name: str) -> Stored | None:
+        return self._stored(uploads.c.id.in_(select(calibrations.c.upload_id).where(calibrations.c.name == name)))
+
+    def chunk(self, content: str, number: int) -> bytes | None:
+        with self.database.read() as connection:
+            return connection.scalar(
+                select(chunks.c.data).where(chunks.c.content == content, chunks.c.number == number)
+            )
+
+    def _stored(self, condition: ColumnElement[bool]) -> Stored | None:
+        with self.database.read() as connection:
+            row = connection.execute(_STORED.where(condition)).first()
+        return None if row is None else Stored(*row)
+
+
+def upload_id_of(source: Source) -> str:
+    """Results quote a file's name, so the name is part of what an id stands for."""
+    return sha256(f"{source.key}/{source.name}".encode()).hexdigest()[:20]
+
+
+def store_upload(database: Database, source: Source, heavy: bool, listed: bool = True) -> str:
+    """Keep the bytes of a source whose key is their SHA-256. It is in no list until `record_understanding`."""
+    upload_id = upload_id_of(source)
+    with database.write() as connection, source.open() as stream:
+        _lock_content(database, connection, source.key)
+        if not connection.scalar(select(exists().where(uploads.c.content == source.key))):
+            for number, data in enumerate(iter(lambda: stream.read(CHUNK_BYTES), b"")):
+                connection.execute(chunks.insert(), {"content": source.key, "number": number, "data": data})
+        named = {"id": upload_id, "name": source.name, "search_text": search_text(source.name)}
+        facts = {"content": source.key, "size_bytes": stream.seek(0, 2), "heavy": heavy, "listed": listed}
+        connection.execute(database.insert_if_new(uploads).values(**named, **facts, created_at=NOW))
+    return upload_id
+
+
+def record_understanding(database: Database, upload_id: str, understood: dict[str, Any]) -> None:
+    details = to_json({name: understood[name] for name in ("summary", "findings")}, inf_nan_mode="null").decode()
+    values = {"role": understood["role"], "format": understood["format"], "understood": details}
+    with database.write() as connection:
+        connection.execute(update(uploads).where(uploads.c.id == upload_id).values(values))
+
+
+def adopt_equal(database: Database, source: Source, role: Role | None, keep_name: bool) -> str | None:
+    """The id of an upload that already holds this content in this role, which from now on counts as new and listed."""
+    equal = select(uploads.c.id).where(uploads.c.content == source.key, _UNDERSTOOD)
+    same_name = uploads.c.name == source.name
+    equal = equal.where(same_name if keep_name else same_name | uploads.c.listed)
+    if role is not None:
+        equal = equal.where(uploads.c.role == role)
+    with database.write() as connection:
+        upload_id: str | None = connection.scalar(equal.order_by(same_name.desc(), uploads.c.seq).limit(1))
+        connection.execute(update(uploads).where(uploads.c.id == upload_id).values(listed=True, created_at=NOW))
+    return upload_id
+
+
+def is_understood(database: Database, upload_id: str) -> bool:
+    with database.read() as connection:
+        return bool(connection.scalar(select(exists().where(uploads.c.id == upload_id, _UNDERSTOOD))))
+
+
+def get_upload(database: Database, upload_id: str) -> Upload:
+    with database.read() as connection:
+        row = connection.execute(select(uploads).where(uploads.c.id == upload_id, _UNDERSTOOD)).first()
+    if row is None:
+        raise NotFoundError("upload", upload_id)
+    return _upload(row)
+
+
+def list_uploads(
+    database: Database, words: str | None, role: Role | None, cursor: int | None, limit: int
+) -> Page[Upload]:
+    query = select(uploads).where(_UNDERSTOOD, uploads.c.listed, matching(uploads, words))
+    if role is not None:
+        query = query.where(uploads.c.role == role)
+    return newest_first(database, query, uploads.c.seq, cursor, limit, _upload)
+
+
+def delete_upload(database: Database, upload_id: str) -> None:
+    """Results made from it stay; jobs that have yet to read it fail with `unknown-upload`."""
+    with database.write() as connection:
+        if name := connection.scalar(select(calibrations.c.name).where(calibrations.c.upload_id == upload_id).limit(1)):
+            raise ConflictError("in-use", f"found that it holds the calibration {name}; delete that first")
+        _delete(database, connection, uploads.c.id == upload_id)
+
+
+def discard_refused(database: Database, upload_id: str) -> None:
+    """Unless the same file was accepted earlier, in another role."""
+    with database.write() as connection:
+        _delete(database, connection, (uploads.c.id == upload_id) & ~_UNDERSTOOD)
+
+
+def discard_abandoned(database: Database, age_s: float) -> None:
+    """Uploads whose check never ended, because the API died meanwhile."""
+    with database.write() as connection:
+        _delete(database, connection, ~_UNDERSTOOD & (uploads.c.created_at < NOW - age_s))
+
+
+def _delete(database: Database, connection: Connection, condition: ColumnElement[bool]) -> None:
+    for content in set(connection.scalars(select(uploads.c.content).where(condition))):
+        _lock_content(database, connection, content)
+        connection.execute(delete(uploads).where(condition, uploads.c.content == content))
+        if not connection.scalar(select(exists().where(uploads.c.content == content))):
+            connection.execute(delete(chunks).where(chunks.c.content == content))
+
+
+def _lock_content(database: Database, connection: Connection, content: str) -> None:
+    """So that chunks are neither written twice nor deleted from under a new upload. SQLite has one writer anyway."""
+    if not database.is_sqlite:
+        connection.execute(select(func.pg_advisory_xact_lock(int(content[:15], 16))))
+
+
+def _upload(row: Any) -> Upload:
+    fields = {name: getattr(row, name) for name in ("id", "name", "role", "format", "size_bytes", "created_at")}
+    return Upload(**fields, **json.loads(row.understood))

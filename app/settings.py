@@ -1,0 +1,114 @@
+"""What an operator can set. Each field is read from TRAINCAST_<FIELD>."""
+
+import ipaddress
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from simcore.spec.errors import InputError
+
+_PREFIX = "TRAINCAST_"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True, allow_inf_nan=False)
+
+    data_dir: Path = Path(".traincast")
+    database_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
+
+    host: str = "127.0.0.1"
+    port: int = Field(default=8000, ge=0, le=65535)
+    require_tokens: bool = False
+    allowed_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    trusted_proxies: str = "127.0.0.1"
+    session_days: PositiveFloat = 14
+
+    slots: int = Field(default_factory=lambda: min(os.cpu_count() or 1, 4) + 1, ge=1, le=256)
+    lease_s: PositiveFloat = 30
+    heartbeat_s: PositiveFloat = 1
+    poll_s: PositiveFloat = 1
+    max_attempts: PositiveInt = 3
+    retention_days: PositiveFloat | None = None
+
+    max_job_time_s: PositiveFloat = 3600
+    max_preview_time_s: PositiveFloat = 120
+    max_job_memory_bytes: PositiveInt = 8 * 2**30
+    max_upload_bytes: PositiveInt = 2**30
+    max_request_bytes: PositiveInt = 256 * 2**20
+    max_queued_jobs: PositiveInt = 1_000_000
+    max_requests_per_s: PositiveFloat = 1000
+
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_format: Literal["auto", "json", "text"] = "auto"
+
+    @field_validator("allowed_hosts", mode="before")
+    @classmethod
+    def _split_hosts(cls, value: object) -> object:
+        return tuple(value.lower().replace(",", " ").split()) if isinstance(value, str) else value
+
+    @field_validator("max_job_memory_bytes", "max_upload_bytes", "max_request_bytes", "max_queued_jobs", mode="before")
+    @classmethod
+    def _allow_exponents(cls, value: object) -> object:
+        return float(value) if isinstance(value, str) else value
+
+    @field_validator("log_level", "log_format", mode="before")
+    @classmethod
+    def _any_case(cls, value: object) -> object:
+        return value.lower() if isinstance(value, str) else value
+
+    @field_validator("database_url")
+    @classmethod
+    def _known_database(cls, url: str | None) -> str | None:
+        if url is None or url.startswith("sqlite:///"):
+            return url
+        scheme, separator, rest = url.partition("://")
+        if not separator or scheme not in ("postgres", "postgresql", "postgresql+psycopg"):
+            raise ValueError("expected a URL that starts with postgresql:// or sqlite:///")
+        return f"postgresql+psycopg://{rest}"
+
+    @field_validator("broker_url")
+    @classmethod
+    def _known_broker(cls, url: str | None) -> str | None:
+        if url is not None and not url.startswith(("redis://", "rediss://")):
+            raise ValueError("expected a URL that starts with redis:// or rediss://")
+        return url
+
+    @property
+    def needs_tokens(self) -> bool:
+        """No setting turns this off for a service that others can reach, directly or by a proxy's name."""
+        return self.require_tokens or not all(map(is_loopback, (self.host, *self.allowed_hosts)))
+
+    def as_environment(self) -> dict[str, str]:
+        """The variables from which a child process reads these same settings."""
+        values = self.model_dump(exclude_none=True) | {"allowed_hosts": ",".join(self.allowed_hosts)}
+        return {f"{_PREFIX}{name.upper()}": str(value) for name, value in values.items()}
+
+
+def load_settings(**given: Any) -> Settings:
+    """From the arguments that are not None, then the environment. Raises InputError."""
+    try:
+        settings = Settings(**{name: value for name, value in given.items() if value is not None})
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        name = str(error["loc"][0])
+        found = "" if name.endswith("_url") else f"found {error['input']!r}; "  # A URL may hold a password.
+        message = error["msg"].removeprefix("Value error, ")
+        raise _bad_setting(name, f"{found}{message[0].lower()}{message[1:]}") from None
+    if settings.lease_s < 3 * settings.heartbeat_s:
+        raise _bad_setting("lease_s", f"found {settings.lease_s:g}; expected at least three heartbeats")
+    return settings
+
+
+def _bad_setting(name: str, message: str) -> InputError:
+    return InputError("bad-setting", message, field=f"{_PREFIX}{name.upper()}")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

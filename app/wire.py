@@ -1,0 +1,219 @@
+"""The documents that the HTTP interface takes and gives. The client reads them too, so they need only pydantic."""
+
+from datetime import datetime
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from pydantic import Field
+
+from simcore.spec.accelerator import Accelerator, Fabric
+from simcore.spec.base import Document, Input, Label
+from simcore.spec.errors import ErrorInfo
+from simcore.spec.files import Role
+from simcore.spec.findings import Finding
+from simcore.spec.result import Result, Verdict
+from simcore.spec.scenario import Scenario
+from simcore.spec.studies import Study
+from simcore.spec.studies_reports import StudyReport
+from simcore.spec.training import ModelShape
+
+Item = TypeVar("Item")
+Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
+CalibrationName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._@-]*$", max_length=100)]
+
+
+class Problem(Document):
+    """An RFC 9457 problem document that also carries the fields of an error."""
+
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    code: str
+    message: str
+    file: str | None = None
+    line: int | None = None
+    field: str | None = None
+
+
+class Page(Document, Generic[Item]):
+    items: list[Item]
+    next_cursor: int | None
+    """Pass it as `cursor` for the next page; null on the last."""
+
+
+class JobRequest(Input):
+    scenario: Scenario
+
+
+class StudyRequest(Input):
+    study: Study
+
+
+class BatchRequest(Input):
+    scenarios: Annotated[list[Any], Field(min_length=1)]
+    """A scenario that is not valid becomes a failed member, and does not stop the rest."""
+    name: Label | None = None
+
+
+class Rename(Input):
+    name: Label | None
+
+
+class Accepted(Document):
+    id: str
+    status: Status
+
+
+class BatchAccepted(Document):
+    id: str
+    job_ids: list[str]
+    """In the order of the request."""
+
+
+class Progress(Document):
+    """A batch's members, by status."""
+
+    total: int
+    queued: int = 0
+    running: int = 0
+    succeeded: int = 0
+    failed: int = 0
+    cancelled: int = 0
+
+
+class JobSummary(Document):
+    id: str
+    name: str | None
+    kind: str
+    """`forecast`, or the kind of a study."""
+    status: Status
+    created_at: datetime
+    finished_at: datetime | None
+    step_time_s: float | None
+    device_bytes: int | None
+    verdict: Verdict | None
+    gpus: int | None
+    error: ErrorInfo | None
+
+
+class Member(JobSummary):
+    """A job of a batch."""
+
+    position: int
+    coordinates: dict[str, Any]
+    """Its value on each axis of a study."""
+
+
+class Job(JobSummary):
+    started_at: datetime | None
+    attempts: int
+    """How often a worker took it up; 0 if the answer was already known."""
+    engine_version: str | None
+    batch_id: str | None
+    """The batch that it is a member of."""
+    progress: Progress | None
+    """Of a study's members, which form the batch with this job's own id."""
+    scenario: dict[str, Any] | None = None
+    """What a forecast was asked, without defaults."""
+    study: dict[str, Any] | None = None
+    """What a study was asked, without defaults."""
+    result: Result | None = None
+    """A forecast's answer."""
+    report: StudyReport | None = None
+    """A study's answer."""
+
+
+class Batch(Document):
+    id: str
+    name: str | None
+    kind: str
+    """`batch` for a list of scenarios; else the kind of the study whose job has the same id."""
+    status: Status
+    """Once every member has ended: `cancelled` or `failed` if any member is, else `succeeded`."""
+    created_at: datetime
+    progress: Progress
+
+
+class LaunchFlags(Document):
+    flags: list[str]
+
+
+class Upload(Document):
+    id: str
+    """Follows from the content, so the same file always has the same id."""
+    name: str
+    role: Role
+    format: str
+    size_bytes: int
+    created_at: datetime
+    summary: dict[str, Any]
+    """What was understood."""
+    findings: list[Finding]
+
+
+class CalibrationRequest(Input):
+    name: CalibrationName
+    """Stands for this content for ever. Give a new fit a new name, such as `prod@2`."""
+    calibration: dict[str, Any]
+    """The document, as a calibration study reports it."""
+
+
+class NamedCalibration(Document):
+    name: str
+    """Cite it as `options.calibration`."""
+    upload: str
+    """The id of the upload that holds the document."""
+    created_at: datetime
+    summary: dict[str, Any]
+
+
+class Example(Document):
+    """A question that is ready to ask: its files are already uploads."""
+
+    id: str
+    name: str
+    description: str
+    kind: str
+    """`forecast`, or the kind of a study."""
+    scenario: dict[str, Any] | None = None
+    study: dict[str, Any] | None = None
+
+
+class ModelPreset(Document):
+    name: str
+    shape: ModelShape
+    parameters: int
+    active_parameters: int
+
+
+class Presets(Document):
+    accelerators: list[Accelerator]
+    fabrics: list[Fabric]
+    models: list[ModelPreset]
+
+
+class SignIn(Input):
+    token: Label
+
+
+class Session(Document):
+    required: bool
+    """Whether this service asks for tokens."""
+    authenticated: bool
+    """Whether requests like this one are let in."""
+    name: str | None
+    """Of the token."""
+    read_only: bool
+
+
+class Health(Document):
+    status: Literal["ok"] = "ok"
+    version: str
+    engine_version: str
+
+
+class Readiness(Health):
+    workers: int
+    slots: int
+    queued: int
+    running: int
