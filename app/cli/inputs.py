@@ -57,6 +57,11 @@ def as_study(kind: str, loaded: Loaded, fields: Mapping[str, Any]) -> tuple[Docu
     return {**loaded.document, **given}, {"": replace(loaded, edited=(*loaded.edited, *given))}
 
 
+def is_scenario_or_study(source: Source) -> bool:
+    written = _own_document(source) if _OUR_KEY.search(head_of(source).text) else None
+    return written is not None and (not written or bool(written.keys() & {"workload", "kind"}))
+
+
 def _read(path: str) -> Loaded:
     source = source_of(path)
     if path != "-" and _is_workload(source):

@@ -1,14 +1,11 @@
 """Sends the files and folders that a document names, and puts their paths back into what returns."""
 
 import os
-import tarfile
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, get_args
+from typing import Any, get_args
 
 from app.client.transport import Transport
+from app.folders import packed
 from app.wire import Upload
 from simcore.formats.local import path_source
 from simcore.formats.nccl_tests.json_log import without_environment
@@ -24,7 +21,7 @@ def upload(transport: Transport, path: Path, role: Role | None) -> Upload:
     if role == "log":  # A JSON log holds the benchmark's environment, secrets included.
         source = Source.of_bytes(source.name, without_environment(source))
     name = source.name.encode(errors="replace").decode()
-    with _content(source) as stream:
+    with packed(source) as stream:
         return transport.call(Upload, "POST", "/uploads", params={"role": role, "keep_name": True}, file=(name, stream))
 
 
@@ -75,21 +72,3 @@ class Uploads:
             except InputError as refusal:
                 self._sent[file, role] = refusal
         return self._sent[file, role]
-
-
-@contextmanager
-def _content(source: Source) -> Iterator[IO[bytes]]:
-    """A folder goes as a tar without dates or owners, so that the same files make the same upload."""
-    if source.members is None:
-        with source.open() as stream:
-            yield stream
-        return
-    with tempfile.TemporaryFile() as packed:
-        with tarfile.open(fileobj=packed, mode="w") as archive:
-            for member in source.members:
-                with member.open() as stream:
-                    entry = tarfile.TarInfo(member.name)
-                    entry.size = stream.seek(0, os.SEEK_END)
-                    stream.seek(0)
-                    archive.addfile(entry, stream)
-        yield packed

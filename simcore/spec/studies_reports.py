@@ -12,6 +12,7 @@ from simcore.spec.findings import Finding
 from simcore.spec.result import Result, Verdict
 from simcore.spec.training_fit import TrainingCalibrationReport
 
+Resource = Literal["compute", "memory_bandwidth", "scale_up", "nic", "spine"]
 CheckStatus = Literal["passed", "failed", "not_assessed"]
 CompareVerdict = Literal["faster", "slower", "too_close", "same", "not_comparable"]
 
@@ -62,7 +63,7 @@ class CompareReport(Document):
 
 
 class ResourceGain(Document):
-    resource: Literal["compute", "memory_bandwidth", "scale_up", "nic", "spine"]
+    resource: Resource
     label: str
     set: dict[str, JsonValue]
     """The edit that was tried, as `--set` takes it."""

@@ -1,0 +1,147 @@
+"""What more of each resource would buy, one at a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pydantic import JsonValue
+
+from simcore.forecast.cluster import resolve_cluster
+from simcore.forecast.simulate import context_of
+from simcore.hardware.accelerators import accelerator
+from simcore.spec.accelerator import Accelerator
+from simcore.spec.cluster import RateScale
+from simcore.spec.edits import as_document
+from simcore.spec.errors import ErrorInfo
+from simcore.spec.files import Files
+from simcore.spec.result import Result
+from simcore.spec.scenario import Scenario
+from simcore.spec.studies import RESOLUTION, SensitivityStudy
+from simcore.spec.studies_reports import Resource, ResourceGain, SensitivityReport
+from simcore.studies.figures import percent, relative_change
+from simcore.studies.members import Member, Outcome, required, variant
+from simcore.studies.workload_forms import has_plan, has_recorded_compute
+
+_LABELS: dict[Resource, str] = {
+    "compute": "compute",
+    "memory_bandwidth": "memory bandwidth",
+    "scale_up": "scale-up links",
+    "nic": "NICs",
+    "spine": "spine",
+}
+_TIERS = {"scale_up": ("scale_up",), "nic": ("nic",), "spine": ("leaf_spine", "spine_core")}
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """The edit that speeds a resource up, or why there is none."""
+
+    edits: dict[str, JsonValue]
+    obstacle: str = ""
+
+
+def members(study: SensitivityStudy, files: Files) -> list[Member]:
+    base = as_document(study.scenario)
+    trials = _trials(study.scenario, study.factor, files)
+    varied = [
+        variant(_LABELS[name], base, trial.edits, {"resource": name}) for name, trial in trials.items() if trial.edits
+    ]
+    return [Member("baseline", study.scenario, coordinates={"resource": "baseline"}), *varied]
+
+
+def reduce(study: SensitivityStudy, outcomes: Iterable[Outcome], files: Files) -> SensitivityReport:
+    remaining = iter(outcomes)
+    baseline = required(next(remaining))
+    gains = [
+        _gain(name, trial, next(remaining) if trial.edits else None, baseline)
+        for name, trial in _trials(study.scenario, study.factor, files).items()
+    ]
+    gains.sort(key=lambda gain: (gain.time_change is None, -abs(gain.time_change or 0.0)))
+    return SensitivityReport(
+        summary=_summary(gains, study.factor), factor=study.factor, resources=tuple(gains), baseline=baseline
+    )
+
+
+def _trials(scenario: Scenario, factor: float, files: Files) -> dict[Resource, _Trial]:
+    trials: dict[Resource, _Trial]
+    if has_recorded_compute(scenario, files):
+        trials = {
+            "compute": _Trial({"options.compute_scale": (scenario.options.compute_scale or 1.0) / factor}),
+            "memory_bandwidth": _Trial({}, "part of the recorded compute times"),
+        }
+    else:
+        trials = _chip_trials(scenario, factor, files)
+    rates = (scenario.cluster and scenario.cluster.rate_scale) or RateScale()
+    links: tuple[tuple[Resource, float], ...] = ("scale_up", rates.scale_up), ("nic", rates.nic), ("spine", rates.spine)
+    for name, rate in links:
+        trials[name] = (
+            _Trial({f"cluster.rate_scale.{name}": rate * factor})
+            if scenario.cluster
+            else _Trial({}, "the scenario has no cluster")
+        )
+    return trials
+
+
+def _chip_trials(scenario: Scenario, factor: float, files: Files) -> dict[Resource, _Trial]:
+    chip = _chip(scenario, files)
+    given = scenario.cluster and scenario.cluster.accelerator
+    own: dict[str, JsonValue] = (
+        {"base": given or chip.name}
+        if isinstance(given, str | None)
+        else given.model_dump(mode="json", exclude_unset=True)
+    )
+    own["name"] = chip.name  # A calibration, and the error ranges, go by the name.
+    peaks: JsonValue = {precision: rate * factor for precision, rate in chip.peak_tflops.items()}
+    compute, memory = _Trial({}, "this workload computes nothing"), _Trial({}, "the accelerator's rate is unknown")
+    if has_plan(scenario, files):
+        compute = _Trial({"cluster.accelerator": {**own, "peak_tflops": peaks}})
+    if chip.memory_gbps:
+        memory = _Trial({"cluster.accelerator": {**own, "memory_gbps": chip.memory_gbps * factor}})
+    return {"compute": compute, "memory_bandwidth": memory}
+
+
+def _chip(scenario: Scenario, files: Files) -> Accelerator:
+    if scenario.cluster and scenario.cluster.accelerator:
+        return accelerator(scenario.cluster.accelerator)
+    return resolve_cluster(context_of(scenario, files), 1).accelerator
+
+
+def _gain(name: Resource, trial: _Trial, outcome: Outcome | None, baseline: Result) -> ResourceGain:
+    if not isinstance(outcome, Result):
+        note = outcome.message if isinstance(outcome, ErrorInfo) else trial.obstacle
+        return ResourceGain(resource=name, label=_LABELS[name], set=trial.edits, note=note)
+    change = relative_change(baseline.step_time_s, outcome.step_time_s)
+    note = _why_nothing(name, baseline) if change is not None and abs(change) < 1e-9 else ""
+    return ResourceGain(
+        resource=name,
+        label=_LABELS[name],
+        set=trial.edits,
+        step_time_s=outcome.step_time_s,
+        time_change=change,
+        note=note,
+    )
+
+
+def _why_nothing(name: Resource, baseline: Result) -> str:
+    if name not in _TIERS:
+        return "the step never waits for it"
+    tiers = [tier for tier in (baseline.network.tiers if baseline.network else ()) if tier.tier in _TIERS[name]]
+    if not tiers:
+        return "the cluster has no such tier" if baseline.network else "the step never waits for it"
+    if not any(tier.carried_bytes for tier in tiers):
+        return "no traffic crosses it"
+    return "its traffic is hidden, or limited by another tier"
+
+
+def _summary(gains: list[ResourceGain], factor: float) -> str:
+    action = "Doubling" if factor == 2 else f"Multiplying by {factor:g}"
+    moved = [
+        (gain.label, gain.time_change) for gain in gains if gain.time_change and abs(gain.time_change) >= RESOLUTION
+    ]
+    if not moved:
+        return f"{action} any one resource changes the step by less than {RESOLUTION:.0%}, which is too small to call."
+    (label, change), *others = moved
+    rest = "".join(f"; {label}, {percent(change)}" for label, change in others)
+    small = (
+        " The rest are too small to call." if len(moved) < sum(gain.time_change is not None for gain in gains) else ""
+    )
+    return f"{action} {label} makes the step {percent(change)} {'longer' if change > 0 else 'shorter'}{rest}.{small}"
