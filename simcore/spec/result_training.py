@@ -45,10 +45,13 @@ class PlanReport(Document):
     year: int
     precision: Precision
     recompute: Recompute
+    recompute_layers: int | None = None
+    """With `full`, how partial recomputation picks its layers; both null if it takes them all."""
+    recompute_every: int | None = None
 
 
 class ExpertReport(Document):
-    """Dispatch and combine over a step, on the busiest rank of the stage with the most expert layers."""
+    """Dispatch and combine over a step, on the busiest rank of the stage that the breakdown follows."""
 
     tokens_per_expert: float
     """In one micro-batch, on average."""
@@ -110,7 +113,7 @@ class TrainingReport(Document):
     weight_load_s: float = 0.0
     """To load the fullest rank's weights from its host."""
     host_bytes: int = 0
-    """Host memory that the fullest rank needs for what is offloaded, and for saved generator states."""
+    """Host memory that the fullest rank needs for what is offloaded."""
     dropout_offset: int | None = None
     """How far one step's dropout kernels advance the generator, on the stage with the most layers."""
     experts: ExpertReport | None = None

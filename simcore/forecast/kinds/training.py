@@ -1,0 +1,33 @@
+"""A model under a parallel plan."""
+
+from simcore.engine.run import Run
+from simcore.forecast.context import Context, Prepared, Sections
+from simcore.forecast.training.cures import memory_cures
+from simcore.forecast.training.error_range import error_range
+from simcore.forecast.training.findings import note_plan, note_utilisation
+from simcore.forecast.training.planner import Planner
+from simcore.forecast.training.report import layer_reports, model_report, training_report
+from simcore.spec.result import Memory
+from simcore.spec.training import TrainingFields
+from simcore.workloads.training.lowering import lower
+
+
+def prepare(context: Context, fields: TrainingFields | None = None, gpus: int | None = None) -> Prepared:
+    """A launch configuration passes its own `fields`, and its GPU count if it has one."""
+    planner = Planner(context, fields, gpus)
+    job = planner.job()
+    lowered = lower(job)
+    note_plan(context.notes, planner, job)
+
+    def sections(run: Run, memory: Memory) -> Sections:
+        cures = memory_cures(context, planner, job, run, memory)
+        training = training_report(job, lowered, run, planner.site.cluster, context.scenario.budget, cures)
+        note_utilisation(context.notes, training)
+        return {
+            "model": model_report(job),
+            "training": training,
+            "layers": layer_reports(job, lowered.stage_units[run.followed]),
+            "error_range": error_range(context.notes, planner, job, run),
+        }
+
+    return Prepared("training", lowered.program, planner.site, sections, planner.policy(job))

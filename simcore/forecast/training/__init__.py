@@ -1,0 +1,1 @@
+"""What a training forecast resolves before its run, and reports after it."""

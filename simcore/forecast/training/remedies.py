@@ -1,0 +1,115 @@
+"""The changes to a plan that could free memory, as edits to its scenario."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pydantic import JsonValue
+
+from simcore.spec.result import Memory
+from simcore.workloads.training.job import Job
+
+Edits = dict[str, JsonValue]
+"""By dotted path below `workload`."""
+
+_NO_SPLIT: Edits = {f"parallel.{name}": None for name in ("stage_layers", "first_stage_layers", "last_stage_layers")}
+_WORTH_CURING = 0.04
+"""A category's least share of the peak."""
+_MOST_DIVISORS_TRIED = 64
+
+
+class Remedy(NamedTuple):
+    label: str
+    edits: Edits
+
+
+def remedies(job: Job, memory: Memory) -> Iterator[Remedy]:
+    """Roughly the cheapest first. Some may be illegal or free nothing; the caller finds out."""
+    held = memory.stages[memory.worst_stage].by_category_bytes
+
+    def large(*categories: str) -> bool:
+        return sum(held.get(category, 0) for category in categories) > _WORTH_CURING * memory.device_bytes
+
+    if large("activations"):
+        yield from _free_switches(job)
+    if large("logits") and job.settings.loss != "chunked":
+        yield Remedy("Compute the loss in chunks", {"runtime.loss": "chunked"})
+    if large("random_state"):
+        yield Remedy("Regenerate dropout masks", {"runtime.dropout_masks": "regenerated"})
+    if large("activations", "logits"):
+        yield from _smaller_micro_batch(job)
+    yield from _sharding(job)
+    yield from _moved_layer(job, memory)
+    yield from _wider(job, large("activations", "logits"))
+    if large("activations"):
+        yield from _recomputation(job)
+    if large("optimizer"):
+        yield Remedy("Offload the optimizer to the host", {"runtime.offload_optimizer": True})
+
+
+def partial_recomputation(layers: int) -> Remedy:
+    which = "the first layer" if layers == 1 else f"the first {layers} layers"
+    return Remedy(f"Recompute {which} of each chunk", {"runtime.recompute_layers": layers})
+
+
+def _free_switches(job: Job) -> Iterator[Remedy]:
+    plan = job.plan
+    if job.settings.attention is None and job.accelerator.generation != "volta":
+        yield Remedy("Use flash attention", {"runtime.flash_attention": True})
+    if plan.tp > 1 and not plan.sequence_parallel:
+        yield Remedy("Turn sequence parallelism on", {"parallel.sequence_parallel": True})
+    if plan.schedule == "gpipe":
+        yield Remedy("Use the 1F1B schedule", {"parallel.schedule": "interleaved" if plan.vpp > 1 else "1f1b"})
+
+
+def _smaller_micro_batch(job: Job) -> Iterator[Remedy]:
+    size = job.plan.micro_batch
+    if size > 1:
+        smaller = next((size // parts for parts in range(2, _MOST_DIVISORS_TRIED) if size % parts == 0), 1)
+        yield Remedy(f"Lower the micro-batch from {size} to {smaller}", {"micro_batch": smaller})
+
+
+def _sharding(job: Job) -> Iterator[Remedy]:
+    plan = job.plan
+    if plan.shard_group < plan.replicas:
+        yield Remedy(f"Shard over all {plan.replicas} replicas", {"parallel.shard_group": plan.replicas})
+    further = [zero for zero in job.settings.profile.zero_stages if zero > plan.zero] if plan.replicas > 1 else []
+    if further and plan.zero == 0:
+        yield Remedy(f"Shard the optimizer state (zero {further[0]})", {"parallel.zero": further[0]})
+    if 3 in further and plan.pp == 1:
+        yield Remedy("Shard weights and gradients (zero 3)", {"parallel.zero": 3})
+
+
+def _moved_layer(job: Job, memory: Memory) -> Iterator[Remedy]:
+    plan, stages = job.plan, memory.stages
+    if len(stages) != plan.pp or plan.pp == 1 or plan.schedule == "dualpipe":
+        return
+    full, emptiest = memory.worst_stage, min(range(plan.pp), key=lambda stage: stages[stage].device_bytes)
+    layers = list(plan.stage_layers)
+    if layers[full] > 1 and full != emptiest:
+        layers[full] -= 1
+        layers[emptiest] += 1
+        edits = _NO_SPLIT | {"parallel.stage_layers": [*layers], "parallel.embedding_slots": None}
+        yield Remedy(f"Move a layer from stage {full} to stage {emptiest}", edits)
+
+
+def _wider(job: Job, activations_matter: bool) -> Iterator[Remedy]:
+    plan = job.plan
+    if job.model.moe:
+        yield Remedy(f"Raise ep from {plan.ep} to {2 * plan.ep}", {"parallel.ep": 2 * plan.ep})
+    if plan.dp % 2 == 0:
+        yield Remedy(f"Raise tp from {plan.tp} to {2 * plan.tp}", {"parallel.tp": 2 * plan.tp})
+        if activations_matter:
+            yield Remedy(f"Raise cp from {plan.cp} to {2 * plan.cp}", {"parallel.cp": 2 * plan.cp})
+        if plan.zero < 2:
+            yield Remedy(f"Raise pp from {plan.pp} to {2 * plan.pp}", _NO_SPLIT | {"parallel.pp": 2 * plan.pp})
+
+
+def _recomputation(job: Job) -> Iterator[Remedy]:
+    settings = job.settings
+    if settings.recompute == "none" and (settings.attention is None or settings.profile.selective_by_operation):
+        yield Remedy("Recompute selectively", {"runtime.recompute": "selective"})
+    if settings.recompute != "full":
+        # Beside a launch configuration null restores the file's value, so every layer is also named outright.
+        partial = settings.recompute_layers or settings.recompute_every
+        edits: Edits = {"runtime.recompute_every": 1} if partial else {}
+        yield Remedy("Recompute every layer", {"runtime.recompute": "full"} | edits)

@@ -1,0 +1,1 @@
+"""Lowers a model, a parallel plan and a runtime to a Program."""

@@ -1,0 +1,169 @@
+"""Gathering weights and reducing gradients around the units of a chunk. Overlap follows from their one stream."""
+
+from collections.abc import Iterator
+from math import ceil
+from typing import Literal
+
+from simcore.engine.program import Block, Hold, Op, Wait, communicate
+from simcore.hardware.host_link import host_transfer_s
+from simcore.spec.groups import CollectiveOp
+from simcore.workloads.training.job import Job
+from simcore.workloads.training.layout import Runs, Units
+from simcore.workloads.training.passes import Item, Unit
+from simcore.workloads.training.state import WEIGHT_BYTES, Share, owned, stays_gathered
+from simcore.workloads.training.wires import Wires
+
+STREAM = "dp"
+_GATHERED = "weights"
+_BUCKET_PARAMETERS_PER_RANK = 1_000_000
+"""Megatron grows its buckets with the group, so that a ring's pieces stay large."""
+FORWARD, BACKWARD, WEIGHT = range(3)
+
+Gathering = Literal["never", "after_update", "first_forward", "forward", "both"]
+Reducing = Literal["after_backward", "last_backward", "backward"]
+
+
+def exchange_times(job: Job) -> tuple[Gathering, Reducing]:
+    """When weights are gathered, and when gradients are reduced."""
+    zero, settings = job.plan.zero, job.settings
+    each_micro_batch = zero >= 2 and not stays_gathered(job)
+    reducing: Reducing = "last_backward" if settings.overlap_dp else "after_backward"
+    if each_micro_batch and (zero == 3 or settings.profile.fp32_weights):
+        return "both" if zero == 3 else "forward", "backward"
+    prefetches = settings.overlap_dp and settings.profile.name not in ("deepspeed", "nanotron")
+    gathering: Gathering = "never" if zero == 0 else "first_forward" if prefetches else "after_update"
+    return gathering, "backward" if each_micro_batch else reducing
+
+
+class DataParallel:
+    def __init__(self, job: Job, units: Units, wires: Wires) -> None:
+        self.gathering, self.reducing = exchange_times(job)
+        self._job, self._units, self._wires = job, units, wires
+        self._overlaps = job.settings.overlap_dp
+        self._bucket: float = job.settings.profile.bucket_parameters
+        if job.settings.profile.fused_accumulation:
+            self._bucket = max(self._bucket, _BUCKET_PARAMETERS_PER_RANK * job.plan.replicas)
+
+    def gathers(self, share: Share, launched: bool = True) -> list[Op]:
+        job, stream = self._job, STREAM if launched else ""
+        ops = self._ops("gather weights", "all_gather", share, WEIGHT_BYTES, stream, _GATHERED)
+        if job.settings.offload_weights:
+            seconds = host_transfer_s(job.accelerator, WEIGHT_BYTES * owned(job, share), "to_device")
+            ops.insert(0, Op("fetch weights", "host_transfer", seconds, stream=stream, tag=_GATHERED))
+        return ops
+
+    def reductions(self, share: Share, last: bool, launched: bool = True) -> list[Op]:
+        """Under hybrid sharding, the step's last also sums each shard over its copies."""
+        job, stream = self._job, STREAM if launched else ""
+        op: CollectiveOp = "reduce_scatter" if job.plan.zero else "all_reduce"
+        ops = self._ops("reduce gradients", op, share, job.settings.grad_bytes, stream)
+        if last:
+            for shards, copies, count in zip(self._wires.shards, self._wires.copies, share, strict=True):
+                if cost := self._wires.price("all_reduce", copies, job.settings.grad_bytes * count / shards.size):
+                    ops.append(communicate("reduce shards", cost, stream, drag=job.tuning.dp_drag))
+        return ops
+
+    def _ops(self, name: str, op: CollectiveOp, share: Share, each_bytes: int, stream: str, tag: str = "") -> list[Op]:
+        wires, drag = self._wires, self._job.tuning.dp_drag if self._overlaps else 0.0
+        dense = wires.price(op, wires.shards[0], each_bytes * share.dense)
+        routed = wires.price(op, wires.shards[1], each_bytes * share.routed)
+        return [communicate(name, cost, stream, tag, drag) for cost in (dense, routed) if cost]
+
+    def opening(self, runs: Runs) -> list[Op]:
+        """The gather that a chunk's first forward pass waits for, which whatever runs before it launches."""
+        first = next(self._buckets(runs), None)
+        return self.gathers(first[0].share.times(first[1])) if first else []
+
+    def forward(self, runs: Runs) -> list[Item]:
+        if self.gathering not in ("forward", "both"):
+            return [_repeated(unit, FORWARD, count) for unit, count in runs]
+        items: list[Item] = self._fetch(runs[0][0])
+        for unit, following, count in _with_following(runs):
+            body = self._sharded(unit, following, [unit.blocks[FORWARD]])
+            if unit is not self._units.head and not self._is_tied(unit):
+                body += self._release(unit)
+            items.append(Block(unit.name, body, count))
+        return items
+
+    def first_forward(self, runs: Runs, following: Runs) -> list[Item]:
+        """Each bucket's layers run while the next bucket is gathered."""
+        items: list[Item] = []
+        buckets = list(self._buckets(runs))
+        for index, (unit, layers, count) in enumerate(buckets):
+            body = _repeated(unit, FORWARD, layers)
+            if count > 1:
+                own = self.gathers(unit.share.times(layers))
+                items.append(Block(unit.name, [Wait(_GATHERED), *own, body], count - 1))
+            after = buckets[index + 1 : index + 2]
+            ahead = self.gathers(after[0][0].share.times(after[0][1])) if after else self.opening(following)
+            items += (Wait(_GATHERED), *ahead, body)
+        return items if buckets else list(self.opening(following))
+
+    def backward(self, runs: Runs, which: int, reduces: bool, last: bool) -> list[Item]:
+        """The backward or the weight pass; `reduces` says that it ends each unit's gradient and sends it off."""
+        runs = runs[::-1]
+        if self.gathering == "both" and which == BACKWARD:
+            return self._regathering_backward(runs, reduces, last)
+        if not reduces:
+            return [_repeated(unit, which, count) for unit, count in runs]
+        items: list[Item] = []
+        for unit, layers, count in self._buckets(runs):
+            body = self._reduced(unit.share.times(layers), _repeated(unit, which, layers), last)
+            items.append(Block(unit.name, body, count))
+        return items
+
+    def _regathering_backward(self, runs: Runs, reduces: bool, last: bool) -> list[Item]:
+        """The head is still gathered, and the embedding's gradient needs no weights."""
+        items: list[Item] = []
+        embedding = self._units.embedding
+        for unit, following, count in _with_following(runs):
+            work = _repeated(unit, BACKWARD, 1)
+            inner = self._reduced(unit.share, work, last) if reduces else [work]
+            body = self._sharded(unit, None if following is embedding else following, inner)
+            if unit is not embedding or self._is_tied(unit):
+                body += self._release(unit)
+            items.append(Block(unit.name, body, count))
+        return items
+
+    def _sharded(self, unit: Unit, following: Unit | None, work: list[Item]) -> list[Item]:
+        ahead = self._fetch(following) if following else []
+        return [Wait(_GATHERED), *ahead, *work] if self._overlaps else [Wait(_GATHERED), *work, *ahead]
+
+    def _reduced(self, share: Share, work: Block, last: bool) -> list[Item]:
+        ops = self.reductions(share, last, launched=self._overlaps)
+        if self.reducing != "backward":
+            return [work, *ops]
+        whole_bytes = WEIGHT_BYTES * share.total
+        return [Hold("gradients", whole_bytes), work, *ops, Hold("gradients", -whole_bytes)]
+
+    def _fetch(self, unit: Unit) -> list[Item]:
+        held = [Hold("weights", WEIGHT_BYTES * unit.share.total)] if self.gathering == "both" else []
+        return [*held, *self.gathers(unit.share)]
+
+    def _release(self, unit: Unit) -> list[Item]:
+        return [Hold("weights", -WEIGHT_BYTES * unit.share.total)] if self.gathering == "both" else []
+
+    def _is_tied(self, unit: Unit) -> bool:
+        return unit is self._units.embedding and self._job.model.shape.tied_embeddings
+
+    def _buckets(self, runs: Runs) -> Iterator[tuple[Unit, int, int]]:
+        """Each unit, how many of it fill a bucket, and how many such buckets come in a row."""
+        for unit, count in runs:
+            layers = 1 if self.reducing == "backward" else min(ceil(self._bucket / unit.share.total), count)
+            yield unit, layers, count // layers
+            if count % layers:
+                yield unit, count % layers, 1
+
+
+def _repeated(unit: Unit, which: int, count: int) -> Block:
+    block = unit.blocks[which]
+    assert block is not None
+    return block if count == 1 else Block(unit.name, (block,), count)
+
+
+def _with_following(runs: Runs) -> Iterator[tuple[Unit, Unit | None, int]]:
+    """Each unit with the one after it, and how often that pair comes in a row."""
+    for index, (unit, count) in enumerate(runs):
+        if count > 1:
+            yield unit, unit, count - 1
+        yield unit, runs[index + 1][0] if index + 1 < len(runs) else None, 1

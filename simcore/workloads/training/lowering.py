@@ -1,0 +1,99 @@
+"""A job as a Program. Alike chunks and stages share their blocks, so that each is simulated once."""
+
+from dataclasses import dataclass
+
+from simcore.engine.program import Block, Op, Program, Wait, communicate
+from simcore.spec.groups import Groups
+from simcore.workloads.pipeline import Chunk, Stage, pipeline_program
+from simcore.workloads.training.data_parallel import BACKWARD, WEIGHT, DataParallel
+from simcore.workloads.training.job import Job
+from simcore.workloads.training.layout import (
+    Runs,
+    Units,
+    model_parts,
+    stage_chunks,
+    stage_resident_bytes,
+    stage_share,
+    unit_counts,
+)
+from simcore.workloads.training.passes import Item, Unit
+from simcore.workloads.training.update import update_items
+
+
+@dataclass(frozen=True, slots=True)
+class Lowered:
+    program: Program
+    units: Units
+    stage_units: list[dict[Unit, int]]
+    """For each stage, how many of each unit it holds."""
+
+
+def lower(job: Job) -> Lowered:
+    plan, units = job.plan, Units(job)
+    maker = _StageMaker(job, units)
+    stages, stage_units = [], []
+    alike: dict[tuple[Runs, ...], tuple[Stage, dict[Unit, int]]] = {}
+    for index, chunks in enumerate(stage_chunks(job, model_parts(job, units))):
+        if (made := alike.get(chunks)) is None:
+            counts = unit_counts(chunks)
+            made = alike[chunks] = maker.stage(chunks, counts), counts
+        first, ranks = made[0], range(index * plan.stage_gpus, (index + 1) * plan.stage_gpus)
+        stages.append(Stage(ranks, first.chunks, first.before, first.after, first.resident_bytes, first.lockstep))
+        stage_units.append(made[1])
+    program = pipeline_program(plan.schedule, plan.micro_batches, stages, not job.settings.overlap_pp)
+    return Lowered(program, units, stage_units)
+
+
+class _StageMaker:
+    def __init__(self, job: Job, units: Units) -> None:
+        self._job, self._units = job, units
+        self._exchange = DataParallel(job, units, units.wires)
+        self._prefetches = self._exchange.gathering == "first_forward" and job.plan.replicas > 1
+        self._sends = self._send("send activations", units.wires.pp), self._send("send gradients", units.wires.pp_back)
+        self._chunks: dict[tuple[Runs, Runs], Chunk] = {}
+        self._passes: dict[Runs, tuple[Block, Block, Block | None, Block | None, Block | None]] = {}
+
+    def stage(self, chunks: tuple[Runs, ...], counts: dict[Unit, int]) -> Stage:
+        job, units = self._job, self._units
+        following = (*chunks[1:], ()) if self._prefetches else ((),) * len(chunks)
+        holds_an_end = units.embedding in counts or units.head in counts
+        return Stage(
+            ranks=(),
+            chunks=[self._chunks.get(key) or self._chunk(*key) for key in zip(chunks, following, strict=True)],
+            before=Block("prefetch", self._exchange.opening(chunks[0])) if self._prefetches else None,
+            after=Block("update", update_items(job, units.wires, self._exchange, stage_share(counts), holds_an_end)),
+            resident_bytes=stage_resident_bytes(job, units, counts),
+            lockstep=job.plan.lockstep,
+        )
+
+    def _send(self, name: str, groups: Groups) -> Op | None:
+        """Each tensor parallel rank sends its own slice, with or without sequence parallelism."""
+        plan = self._job.plan
+        cost = self._units.wires.price("send_recv", groups, 2 * plan.tokens * self._job.model.hidden / plan.tp)
+        return cost and communicate(name, cost)
+
+    def _chunk(self, runs: Runs, following: Runs) -> Chunk:
+        if runs not in self._passes:
+            self._passes[runs] = self._make_passes(runs)
+        forward, backward, weight, last_backward, last_weight = self._passes[runs]
+        first = self._forward(self._exchange.first_forward(runs, following)) if self._prefetches else None
+        chunk = Chunk(forward, backward, weight, first, last_backward, last_weight, *self._sends)
+        self._chunks[runs, following] = chunk
+        return chunk
+
+    def _forward(self, items: list[Item]) -> Block:
+        """Overlapped dispatch and combine have one round of passes in which to end."""
+        return Block("forward", [Wait("ep"), *items] if self._job.settings.overlap_ep else items)
+
+    def _make_passes(self, runs: Runs) -> tuple[Block, Block, Block | None, Block | None, Block | None]:
+        exchange, plan = self._exchange, self._job.plan
+        forward = self._forward(exchange.forward(runs))
+        which, name = (WEIGHT, "weight gradients") if plan.splits_backward else (BACKWARD, "backward")
+        always = exchange.reducing == "backward"
+        usual, last = Block(name, exchange.backward(runs, which, always, last=False)), None
+        hybrid = plan.shard_group < plan.replicas
+        if (always and hybrid) or (exchange.reducing == "last_backward" and plan.stage_gpus > 1):
+            last = Block(name, exchange.backward(runs, which, reduces=True, last=True))
+        if which == BACKWARD:
+            return forward, usual, None, last, None
+        return forward, Block("backward", exchange.backward(runs, BACKWARD, False, last=False)), usual, None, last

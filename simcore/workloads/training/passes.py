@@ -1,0 +1,88 @@
+"""A pass in the making: operations in order, with the time that they hold the main stream."""
+
+from dataclasses import dataclass
+
+from simcore.collectives.cost import CommCost
+from simcore.engine.program import Block, Hold, Op, Wait, communicate
+from simcore.workloads.training.state import Share
+
+Item = Op | Wait | Hold | Block
+
+_FLOOR_SHARPNESS = 6
+"""Kernels and launches are uneven, so a pass near its launch floor suffers a little from both: a 6-norm."""
+
+
+class Pass:
+    __slots__ = ("comm_s", "compute_s", "items", "part", "seconds")
+
+    def __init__(self) -> None:
+        self.items: list[Item] = []
+        self.part = "compute"
+        self.seconds = self.compute_s = self.comm_s = 0.0
+
+    def hold(self, category: str, size_bytes: float) -> None:
+        if size_bytes:
+            self.items.append(Hold(category, size_bytes))
+
+    def compute(self, name: str, seconds: float) -> None:
+        if seconds:
+            self.items.append(Op(name, self.part, seconds, paced=True))
+            self.seconds += seconds
+            self.compute_s += seconds
+
+    def send(self, name: str, cost: CommCost | None) -> None:
+        """A collective that the pass waits for."""
+        if cost:
+            self.items.append(communicate(name, cost))
+            self.seconds += cost.time_s
+            self.comm_s += cost.time_s
+
+    def launch(self, name: str, cost: CommCost | None, drag: float) -> None:
+        """A collective on its group's stream, which someone else waits for."""
+        if cost:
+            self.items.append(communicate(name, cost, cost.groups.name, drag=drag))
+            self.seconds += drag * cost.time_s
+            self.comm_s += cost.time_s
+
+    def beside(self, name: str, cost: CommCost | None, drag: float, kernel: str, seconds: float) -> None:
+        """A collective and a kernel at once; the pass goes on when both have ended."""
+        start_s = self.seconds
+        self.launch(name, cost, drag)
+        self.compute(kernel, seconds)
+        if cost:
+            self.items.append(Wait(cost.groups.name))
+            self.seconds = max(self.seconds, start_s + cost.time_s)
+
+    def repeat(self, name: str, inner: "Pass", times: int) -> None:
+        self.items.append(Block(name, inner.items, times))
+        self.seconds += times * inner.seconds
+        self.compute_s += times * inner.compute_s
+        self.comm_s += times * inner.comm_s
+
+    def wait_for_host(self, floor_s: float, stall_s: float = 0.0) -> None:
+        """The device idles where the host cannot issue kernels as fast as they run, or stops to read a result."""
+        longer, shorter = max(self.seconds, floor_s), min(self.seconds, floor_s)
+        paced_s = longer * (1 + (shorter / longer) ** _FLOOR_SHARPNESS) ** (1 / _FLOOR_SHARPNESS)
+        self.items.append(Op("kernel launches", "overhead", paced_s - self.seconds + stall_s))
+        self.seconds = paced_s + stall_s
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Unit:
+    """A layer, the embedding or the head: what data parallelism gathers and reduces as one."""
+
+    name: str
+    share: Share
+    forward: Pass
+    backward: Pass
+    weight: Pass | None
+    """The weight gradients, under a schedule that runs them apart."""
+    saved_bytes: float
+    """From its forward pass until its backward one."""
+    blocks: tuple[Block, Block, Block | None]
+    """The three passes, ready to share."""
+
+    @classmethod
+    def of(cls, name: str, share: Share, forward: Pass, backward: Pass, weight: Pass | None, saved: float) -> "Unit":
+        blocks = Block(name, forward.items), Block(name, backward.items), weight and Block(name, weight.items)
+        return cls(name, share, forward, backward, weight, saved, blocks)

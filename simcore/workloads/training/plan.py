@@ -1,0 +1,182 @@
+"""A parallel plan, checked once. A refusal gives every factor with its value."""
+
+from dataclasses import dataclass
+from math import lcm
+
+from simcore.spec.errors import InputError
+from simcore.spec.training import ContextMode, Parallel, Schedule
+from simcore.workloads.schedules import SPLIT_BACKWARD
+from simcore.workloads.training.frameworks import Profile
+from simcore.workloads.training.model import Model
+from simcore.workloads.training.stages import cut_layers
+
+_VOCAB_MULTIPLE = 128
+_FIRST_SEQUENCE_PARALLEL_YEAR = 2022
+
+
+@dataclass(frozen=True, slots=True)
+class Batch:
+    seq_len: int
+    global_batch: int
+    micro_batch: int
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """Ranks are numbered with tp fastest, then cp, dp and pp. Experts cut a stage anew: etp, ep, then their own dp."""
+
+    gpus: int
+    tp: int
+    cp: int
+    dp: int
+    pp: int
+    vpp: int
+    ep: int
+    etp: int
+    zero: int
+    shard_group: int
+    sequence_parallel: bool
+    schedule: Schedule
+    cp_mode: ContextMode
+    seq_len: int
+    global_batch: int
+    micro_batch: int
+    micro_batches: int
+    chunk_layers: tuple[int, ...]
+    """Of each of the pp x vpp parts of the model, in order."""
+    padded_vocab: int
+
+    @property
+    def tokens(self) -> int:
+        """Of one micro-batch, on one context parallel rank."""
+        return self.micro_batch * self.seq_len // self.cp
+
+    @property
+    def own_tokens(self) -> float:
+        """Those whose residual stream one rank holds."""
+        return self.tokens / self.tp if self.sequence_parallel else self.tokens
+
+    @property
+    def stage_gpus(self) -> int:
+        return self.gpus // self.pp
+
+    @property
+    def replicas(self) -> int:
+        """Ranks that hold the same dense weights."""
+        return self.dp * self.cp
+
+    @property
+    def expert_replicas(self) -> int:
+        return self.stage_gpus // (self.ep * self.etp)
+
+    @property
+    def expert_shard_group(self) -> int:
+        """The expert replicas within the ranks that one dense shard group covers, if they tile; else all of them."""
+        within = max(self.shard_group * self.tp // (self.ep * self.etp), 1)
+        return self.expert_replicas if self.expert_replicas % within else within
+
+    @property
+    def lockstep(self) -> int:
+        """Neighbouring ranks that wait for each other within a pass."""
+        together = lcm(self.tp * self.cp, self.ep * self.etp)
+        if self.shard_group == self.replicas:
+            return together
+        return lcm(together, self.tp * self.shard_group, self.ep * self.etp * self.expert_shard_group)
+
+    @property
+    def splits_backward(self) -> bool:
+        """Whether weight gradients are passes of their own."""
+        return self.schedule in SPLIT_BACKWARD
+
+    @property
+    def passes_per_chunk(self) -> int:
+        return self.micro_batches // 2 if self.schedule == "dualpipe" else self.micro_batches
+
+    @property
+    def stage_layers(self) -> tuple[int, ...]:
+        layers = self.chunk_layers
+        if self.schedule == "dualpipe":
+            return tuple(near + far for near, far in zip(layers, reversed(layers), strict=True))
+        return tuple(sum(layers[stage :: self.pp]) for stage in range(self.pp))
+
+
+def illegal(field: str, message: str) -> InputError:
+    return InputError("illegal-plan", message, field=f"workload.{field}")
+
+
+def make_plan(model: Model, parallel: Parallel, batch: Batch, gpus: int, profile: Profile, year: int) -> Plan:
+    tp, cp, pp, ep = parallel.tp or 1, parallel.cp or 1, parallel.pp or 1, parallel.ep or 1
+    if gpus % (tp * cp * pp):
+        message = f"tp {tp} x cp {cp} x pp {pp} = {tp * cp * pp}, which does not divide the {gpus} GPUs"
+        raise illegal("parallel", message)
+    dp = gpus // (tp * cp * pp)
+    if batch.global_batch % (dp * batch.micro_batch):
+        raise illegal(
+            "global_batch",
+            f"global_batch {batch.global_batch} is not a multiple of dp {dp} x micro_batch {batch.micro_batch} = "
+            f"{dp * batch.micro_batch}, where dp = {gpus} GPUs / (tp {tp} x cp {cp} x pp {pp})",
+        )
+    micro_batches = batch.global_batch // (dp * batch.micro_batch)
+    vpp = (parallel.vpp or 1) if pp > 1 else 1
+    etp = (parallel.etp or (1 if ep > 1 else tp)) if model.moe else 1
+    zero = profile.zero if parallel.zero is None else parallel.zero
+    cp_mode = parallel.cp_mode or profile.cp_modes[0]
+    by_default = profile.sequence_parallel and year >= _FIRST_SEQUENCE_PARALLEL_YEAR
+    sequence_parallel = tp > 1 and (by_default if parallel.sequence_parallel is None else parallel.sequence_parallel)
+    _check_attention(model, tp, cp, cp_mode, batch.seq_len)
+    _check_experts(model, ep, etp, gpus, pp)
+    vocab_step = _VOCAB_MULTIPLE * tp
+    return Plan(
+        *(gpus, tp, cp, dp, pp, vpp, ep, etp, zero),
+        _shard_group(parallel.shard_group, zero, dp, cp),
+        sequence_parallel,
+        _schedule(parallel.schedule, pp, vpp, micro_batches),
+        cp_mode,
+        *(batch.seq_len, batch.global_batch, batch.micro_batch, micro_batches),
+        cut_layers(model, parallel, pp, vpp, batch.seq_len, profile.balances_stages),
+        -(-model.shape.vocab // vocab_step) * vocab_step,
+    )
+
+
+def _check_attention(model: Model, tp: int, cp: int, cp_mode: ContextMode, seq_len: int) -> None:
+    if model.heads % tp:
+        raise illegal("parallel.tp", f"tp {tp} does not divide the model's {model.heads} attention heads")
+    if model.kv_heads % tp and tp % model.kv_heads:
+        raise illegal("parallel.tp", f"tp {tp} neither divides the {model.kv_heads} kv_heads nor is a multiple of them")
+    if seq_len % cp:
+        raise illegal("parallel.cp", f"cp {cp} does not divide seq_len {seq_len}")
+    if cp_mode == "all_to_all" and model.heads % (tp * cp):
+        message = f"cp_mode all_to_all splits heads, but tp {tp} x cp {cp} = {tp * cp} does not divide {model.heads}"
+        raise illegal("parallel.cp", message)
+
+
+def _check_experts(model: Model, ep: int, etp: int, gpus: int, pp: int) -> None:
+    if model.moe is None:
+        if ep > 1:
+            raise illegal("parallel.ep", f"found ep {ep}, but the model has no experts; expected 1")
+    elif model.moe.experts % ep:
+        raise illegal("parallel.ep", f"ep {ep} does not divide the model's {model.moe.experts} experts")
+    elif gpus // pp % (ep * etp):
+        message = f"ep {ep} x etp {etp} = {ep * etp} does not divide a stage's {gpus // pp} GPUs ({gpus} / pp {pp})"
+        raise illegal("parallel.ep", message)
+
+
+def _shard_group(wanted: int | None, zero: int, dp: int, cp: int) -> int:
+    if wanted is None or zero == 0:
+        return dp * cp
+    if dp * cp % wanted:
+        message = f"shard_group {wanted} does not divide the dp {dp} x cp {cp} = {dp * cp} ranks that hold a weight"
+        raise illegal("parallel.shard_group", message)
+    return wanted
+
+
+def _schedule(wanted: Schedule | None, pp: int, vpp: int, micro_batches: int) -> Schedule:
+    if wanted == "dualpipe" and (vpp > 1 or pp % 2 or micro_batches % 2 or micro_batches < 2 * pp):
+        raise illegal(
+            "parallel.schedule",
+            "dualpipe needs vpp 1, an even pp and an even number of micro-batches, at least 2 x pp; "
+            f"found vpp {vpp}, pp {pp} and {micro_batches} micro-batches",
+        )
+    if wanted in (None, "1f1b", "interleaved"):
+        return "interleaved" if vpp > 1 else "1f1b"
+    return wanted
