@@ -36,6 +36,9 @@ def resolve_cluster(context: Context, gpus: int | None = None) -> Cluster:
         message = "'cluster' is required but was not given; expected a topology file, or an accelerator and gpus"
         raise InputError("invalid-value", message, field="cluster")
     record = context.load(spec, "cluster") if spec.names_file else None
+    if isinstance(record, ClusterSpec):
+        given = {name: value for name, value in spec if value is not None and name not in ("file", "upload")}
+        spec = record.model_copy(update=given)
     if spec.system is not None and not (isinstance(record, LinkList) and record.dimensions is not None):
         message = "found a system file beside a cluster that is no ASTRA-sim network; expected both or neither"
         raise InputError("invalid-value", message, field="cluster.system")

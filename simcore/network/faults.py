@@ -3,7 +3,6 @@
 import numpy as np
 
 from simcore.network.arrays import Floats, Ints
-from simcore.network.network import BYTES_PER_S_PER_GBPS
 from simcore.network.topology import KINDS, Topology
 from simcore.spec.errors import InputError, quoted
 from simcore.spec.network_faults import LinkFault, SwitchFault
@@ -21,16 +20,17 @@ def goodput(bytes_per_s: Floats, loss: Floats) -> Floats:
     return bytes_per_s * (1 - loss) / (1 + loss * (window - 1))
 
 
-def remaining_rates(topology: Topology, links: tuple[LinkFault, ...], switches: tuple[SwitchFault, ...]) -> Floats:
-    """Bytes per second of each link; 0 for a dead one. Faults on one link compound."""
-    rate = topology.links.gbps * BYTES_PER_S_PER_GBPS
-    loss = topology.links.loss.copy()
+def damaged(
+    topology: Topology, links: tuple[LinkFault, ...], switches: tuple[SwitchFault, ...]
+) -> tuple[Floats, Floats]:
+    """Each link's Gbit/s, 0 if it is dead, and its loss rate. Faults on one link compound."""
+    rate, loss = topology.links.gbps.copy(), topology.links.loss.copy()
     struck = [(fault, _cables(topology, fault.link, f"faults.links.{i}.link")) for i, fault in enumerate(links)]
     ports = [(f, _ports(topology, str(f.switch), f"faults.switches.{i}.switch")) for i, f in enumerate(switches)]
     for fault, cables in (*struck, *ports):
         rate[cables] *= 0.0 if fault.dead else fault.rate_factor or 1.0
         loss[cables] = 1 - (1 - loss[cables]) * (1 - (fault.loss or 0.0))
-    return goodput(rate, loss)
+    return rate, loss
 
 
 def _ports(topology: Topology, name: str, field: str) -> Ints:
@@ -57,7 +57,7 @@ def _cables(topology: Topology, name: str, field: str) -> Ints:
             found = own[wanted]
             if len(found) and not numbered:
                 return found
-            if cable.strip().isdecimal() and int(cable) < len(found):
+            if cable.strip().isdecimal() and len(cable) < 10 and int(cable) < len(found):
                 return found[int(cable) :][:1]
             hint = (
                 f"those ends have cables #0 to #{len(found) - 1}" if len(found) else _wired_to(topology, vertex, other)

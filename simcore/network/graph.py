@@ -8,9 +8,9 @@ import numpy as np
 from simcore.network.arrays import Flags, Ints
 from simcore.network.balanced import Channels
 from simcore.network.ecmp import Hasher
-from simcore.network.faults import remaining_rates
+from simcore.network.faults import damaged, goodput
 from simcore.network.layer import Layer
-from simcore.network.network import LinkName, Tier
+from simcore.network.network import BYTES_PER_S_PER_GBPS, LinkName, Tier
 from simcore.network.relays import Relays
 from simcore.network.topology import KINDS, TIERS, topology_of
 from simcore.network.tours import tour
@@ -19,7 +19,7 @@ from simcore.spec.network_faults import LinkFault, SwitchFault
 
 
 class Part:
-    """The scale-up or the scale-out links. An arc is a link's index going up, and that plus the link count going down."""
+    """The scale-up or the scale-out links. Arcs number all links going up, and then all going down."""
 
     def __init__(self, graph: "Graph", links: Flags, gpus_forward: bool) -> None:
         self._graph, self._gpus_forward = graph, gpus_forward
@@ -43,7 +43,8 @@ class Part:
 class Graph:
     def __init__(self, links: LinkList, bad_links: tuple[LinkFault, ...], bad_switches: tuple[SwitchFault, ...]):
         self.topology = topology = topology_of(links)
-        rates = remaining_rates(topology, bad_links, bad_switches)
+        gbps, loss = damaged(topology, bad_links, bad_switches)
+        rates = goodput(gbps * BYTES_PER_S_PER_GBPS, loss)
         self.alive: Flags = rates > 0
         self.bytes_per_s = np.tile(np.where(self.alive, rates, np.inf), 2)
         """Of each arc. A dead one carries nothing, and infinity keeps its busy time at 0."""

@@ -1,7 +1,7 @@
 """One layer of a graph, scale-up or scale-out, folded by its symmetry.
 
 Vertices that no route can tell apart form a cell: all spines of a healthy fabric, or all GPUs under one leaf. The arcs
-between two cells form a bundle. Shortest paths are searched among cells, from each target cell, never between all pairs.
+between two cells form a bundle. Shortest paths are searched among cells, from each target, never between all pairs.
 """
 
 from collections.abc import Iterator

@@ -34,9 +34,6 @@ class Topology:
     def count(self, kind: str) -> int:
         return int((self.kind == KINDS.index(kind)).sum())
 
-    def gbps_in(self, tier: TierName) -> float:
-        return float(self.links.gbps[self.tier == TIERS.index(tier)].sum())
-
     def domains(self, alive: Flags | None = None) -> Ints:
         """For each GPU, the lowest GPU that its scale-up links lead to."""
         usable = self.tier == 0 if alive is None else (self.tier == 0) & alive

@@ -74,3 +74,15 @@ class BusTable:
     bytes_per_s: Mapping[tuple[str, CollectiveOp], float | None]
     """By section (TP, DP, EP, PP...) and operation; None where the file says null."""
     lines: Mapping[tuple[str, CollectiveOp], int]
+
+
+BUS_ENTRIES: Mapping[CollectiveOp, str] = {
+    "all_reduce": "allreduce",
+    "all_gather": "allgather",
+    "reduce_scatter": "reducescatter",
+    "all_to_all": "alltoall",
+    "broadcast": "broadcast",
+    "reduce": "reduce",
+    "send_recv": "busbw",
+}
+"""Each operation as a bus-bandwidth table spells it."""

@@ -1,0 +1,62 @@
+"""The textbook algorithms at line rate, as other simulators assume them."""
+
+from collections.abc import Iterable
+
+from simcore.collectives.algorithms import SUPPORTED, Phase, phases, resolved
+from simcore.collectives.cost import CommCost
+from simcore.network.cluster import Cluster
+from simcore.spec.collective_options import CollectiveOptions
+from simcore.spec.errors import InputError
+from simcore.spec.findings import Notes
+from simcore.spec.groups import CollectiveOp, Groups
+
+
+def output_bytes(op: CollectiveOp, members: int, size_bytes: int) -> int:
+    return -(-size_bytes // members) if op == "reduce_scatter" else size_bytes
+
+
+class PlainLibrary:
+    """Each step pays `step_latency_us` and a round trip, and each byte the busiest link. Reducing is free."""
+
+    name = "plain"
+
+    def __init__(self, cluster: Cluster, options: CollectiveOptions, notes: Notes | None = None) -> None:
+        if options.algorithm not in ("auto", *SUPPORTED):
+            message = (
+                f"found {options.algorithm}, which the plain library lacks; expected one of {', '.join(SUPPORTED)}"
+            )
+            raise InputError("invalid-value", message, field="options.collectives.algorithm")
+        self._cluster, self._algorithm, self._notes = cluster, options.algorithm, notes or Notes()
+        self._step_s = (options.step_latency_us or 0.0) * 1e-6
+        if options.step_latency_us is None:
+            self._notes.assume("options.collectives.step_latency_us", 0.0, "the plain library has no software latency")
+        self._phases: dict[tuple[CollectiveOp, Groups], tuple[Phase, ...]] = {}
+        self._costs: dict[tuple[CollectiveOp, Groups, int], CommCost] = {}
+
+    def price(self, op: CollectiveOp, groups: Groups, size_bytes: int) -> CommCost:
+        key = op, groups, size_bytes
+        if key not in self._costs:
+            self._costs[key] = self._priced(op, groups, size_bytes)
+        return self._costs[key]
+
+    def communicator_bytes(self, costs: Iterable[CommCost]) -> int:
+        return 0
+
+    def _priced(self, op: CollectiveOp, groups: Groups, size_bytes: int) -> CommCost:
+        algorithm, output = resolved(op, self._algorithm), output_bytes(op, groups.size, size_bytes)
+        if not size_bytes or groups.size == 1:
+            return CommCost(op, groups, size_bytes, 0.0, algorithm=algorithm, working_bytes=output)
+        if (op, groups) not in self._phases:
+            # Each channel enters the next node one GPU further on, as SimAI's rings do.
+            self._phases[op, groups] = phases(self._cluster, op, groups, algorithm, on_rails=False)
+            if self._algorithm not in ("auto", algorithm) and op != "send_recv":
+                self._notes.info(
+                    "algorithm-not-applicable", f"{self._algorithm} cannot do {op}, which uses {algorithm}."
+                )
+        steps = self._phases[op, groups]
+        latency_s = sum(phase.steps * (self._step_s + 2 * phase.delay_s) for phase in steps)
+        wire_s = size_bytes * sum(phase.share * phase.pattern.s_per_byte for phase in steps)
+        traffic = tuple((phase.pattern, size_bytes * phase.share) for phase in steps)
+        return CommCost(
+            op, groups, size_bytes, latency_s + wire_s, latency_s, algorithm, working_bytes=output, traffic=traffic
+        )
