@@ -1,24 +1,19 @@
-"""The documents that the HTTP interface takes and gives. The client reads them too, so they need only pydantic."""
+"""The documents that the HTTP interface gives. The client reads them too, so they need only pydantic."""
 
 from datetime import datetime
-from typing import Annotated, Any, Generic, Literal, TypeVar
-
-from pydantic import Field
+from typing import Any, Generic, Literal, TypeVar
 
 from simcore.spec.accelerator import Accelerator, Fabric
-from simcore.spec.base import Document, Input, Label
+from simcore.spec.base import Document
 from simcore.spec.errors import ErrorInfo
 from simcore.spec.files import Role
 from simcore.spec.findings import Finding
 from simcore.spec.result import Result, Verdict
-from simcore.spec.scenario import Scenario
-from simcore.spec.studies import Study
 from simcore.spec.studies_reports import StudyReport
 from simcore.spec.training import ModelShape
 
 Item = TypeVar("Item")
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
-CalibrationName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._@-]*$", max_length=100)]
 
 
 class Problem(Document):
@@ -39,24 +34,6 @@ class Page(Document, Generic[Item]):
     items: list[Item]
     next_cursor: int | None
     """Pass it as `cursor` for the next page; null on the last."""
-
-
-class JobRequest(Input):
-    scenario: Scenario
-
-
-class StudyRequest(Input):
-    study: Study
-
-
-class BatchRequest(Input):
-    scenarios: Annotated[list[Any], Field(min_length=1)]
-    """A scenario that is not valid becomes a failed member, and does not stop the rest."""
-    name: Label | None = None
-
-
-class Rename(Input):
-    name: Label | None
 
 
 class Accepted(Document):
@@ -151,13 +128,6 @@ class Upload(Document):
     findings: list[Finding]
 
 
-class CalibrationRequest(Input):
-    name: CalibrationName
-    """Stands for this content for ever. Give a new fit a new name, such as `prod@2`."""
-    calibration: dict[str, Any]
-    """The document, as a calibration study reports it."""
-
-
 class NamedCalibration(Document):
     name: str
     """Cite it as `options.calibration`."""
@@ -190,10 +160,6 @@ class Presets(Document):
     accelerators: list[Accelerator]
     fabrics: list[Fabric]
     models: list[ModelPreset]
-
-
-class SignIn(Input):
-    token: Label
 
 
 class Session(Document):

@@ -1,5 +1,6 @@
 """The examples that ship with Traincast, with their files turned into uploads."""
 
+import logging
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,15 +13,23 @@ from app.resources import bundled
 from app.wire import Example
 from simcore.formats.local import path_source
 from simcore.formats.text import read_document, read_text
+from simcore.spec.errors import InputError
 from simcore.spec.files import Role, Source
 from simcore.spec.studies_files import rewrite_references
+
+log = logging.getLogger(__name__)
 
 
 def examples(database: Database) -> list[Example]:
     """Forecasts, then studies. Files that the database lacks, or has lost, are stored on the way."""
     folder = bundled("examples")
-    paths = [*sorted(folder.glob("*.yaml")), *sorted(folder.glob("studies/*.yaml"))]
-    return [_example(database, path, path.relative_to(folder).with_suffix("").as_posix()) for path in paths]
+    found = []
+    for path in (*sorted(folder.glob("*.yaml")), *sorted(folder.glob("studies/*.yaml"))):
+        try:
+            found.append(_example(database, path, path.relative_to(folder).with_suffix("").as_posix()))
+        except InputError as refusal:  # An operator's limits may be lower than an example needs.
+            log.warning("example left out", extra={"example": path.name, "reason": str(refusal)})
+    return found
 
 
 def _example(database: Database, path: Path, example_id: str) -> Example:

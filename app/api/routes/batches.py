@@ -8,13 +8,14 @@ from fastapi import Query, Response
 from fastapi.responses import StreamingResponse
 
 from app.api import admission
+from app.api.bodies import BatchRequest, Rename
 from app.api.parameters import MAX_WAIT_S, Cursor, Id, Kind, Limit, Once, Shared, Wait, Words
 from app.api.routing import CSV, JSON_LINES, attachment, gives, new_router
 from app.api.service import Service, in_thread, wait_while
 from app.jobs import batches, keeping, transitions
 from app.jobs.batches import MemberOutcome
 from app.jobs.work import FORECAST, unpacked
-from app.wire import Batch, BatchAccepted, BatchRequest, Member, Page, Rename, Status
+from app.wire import Batch, BatchAccepted, Member, Page, Status
 from simcore.formats.export import ExportRow, csv_header, csv_row, jsonl_lines
 from simcore.spec.errors import ErrorInfo
 

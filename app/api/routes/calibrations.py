@@ -1,9 +1,10 @@
 """Calibrations that scenarios cite by name."""
 
+from app.api.bodies import CalibrationRequest
 from app.api.parameters import Cursor, Id, Limit, Shared, Words
 from app.api.routing import new_router
 from app.library import calibrations
-from app.wire import CalibrationRequest, NamedCalibration, Page
+from app.wire import NamedCalibration, Page
 
 router = new_router("Calibrations")
 

@@ -3,11 +3,12 @@
 from fastapi import Response
 
 from app.api import admission
+from app.api.bodies import JobRequest, Rename, StudyRequest
 from app.api.parameters import MAX_WAIT_S, Cursor, Id, Kind, Limit, Once, Shared, Wait, Words
 from app.api.routing import JSON, new_router
 from app.api.service import Service, in_thread, wait_while
 from app.jobs import keeping, reading, transitions
-from app.wire import Accepted, Job, JobRequest, JobSummary, Page, Rename, Status, StudyRequest
+from app.wire import Accepted, Job, JobSummary, Page, Status
 from simcore.spec.result import Result
 
 router = new_router("Jobs")

@@ -4,13 +4,14 @@ from fastapi import Request, Response
 
 from app import access
 from app.access import Caller
+from app.api.bodies import SignIn
 from app.api.guard import COOKIE
 from app.api.parameters import Shared
 from app.api.routing import new_router
 from app.api.service import Service
 from app.errors import ServiceError
 from app.jobs.keeping import DAY_S
-from app.wire import Session, SignIn
+from app.wire import Session
 
 router = new_router("Session")
 
