@@ -1,10 +1,11 @@
 """Fit the paged chips' constants to their published measurements.
 
-`python -m benchmarks.fit_devices` prints the errors, in sample and with each series left out of the fit in turn.
-With `--write` it also rewrites simcore/hardware/data/chips_fitted.toml.
+`python -m benchmarks.fit_devices` prints them. With `--write` it rewrites simcore/hardware/data/chips_fitted.toml, and
+refits without each series in turn for the left-out errors that `traincast validate` shows.
 """
 
 import argparse
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeVar
@@ -14,6 +15,7 @@ from scipy.optimize import least_squares
 
 from simcore.collectives.chip_timing import Chain, Workers, busiest_share, timing
 from simcore.hardware.chip_measurements import (
+    LEFT_OUT,
     MeasuredCollective,
     MeasuredTransfer,
     measured_collectives,
@@ -87,23 +89,12 @@ def fit(rows: Sequence[Row], model: Callable[[Row, Constants], float], start: Co
     return constants_at(least_squares(residuals, np.zeros(len(names)), loss="soft_l1", f_scale=0.1, ftol=1e-5).x)
 
 
-def report(rows: Sequence[Row], model: Callable[[Row, Constants], float], start: Constants) -> Constants:
-    """Print a row of errors for each series, and return the fit to all of them."""
-    constants = fit(rows, model, start)
-    inside, outside = [], []
+def left_out(rows: Sequence[Row], model: Callable[[Row, Constants], float], start: Constants) -> dict[str, list[float]]:
+    errors = {}
     for series in dict.fromkeys(row.series for row in rows):
-        own = [row for row in rows if row.series == series]
         without = fit([row for row in rows if row.series != series], model, start)
-        inside += [model(row, constants) / row.time_us - 1 for row in own]
-        outside += [model(row, without) / row.time_us - 1 for row in own]
-        _print_row(series, inside[-len(own) :], outside[-len(own) :])
-    _print_row("all", inside, outside)
-    return constants
-
-
-def _print_row(name: str, inside: Sequence[float], outside: Sequence[float]) -> None:
-    shares = [np.percentile(np.abs(errors), rank) for errors in (inside, outside) for rank in (50, 90)]
-    print(f"| {name} | {len(inside)} | {' | '.join(f'{share:.1%}' for share in shares)} |")
+        errors[series] = [round(model(row, without) / row.time_us - 1, 4) for row in rows if row.series == series]
+    return errors
 
 
 def as_toml(constants: Constants) -> str:
@@ -117,14 +108,18 @@ def as_toml(constants: Constants) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--write", action="store_true", help="rewrite the constants that the engine uses")
+    parser.add_argument("--write", action="store_true", help="rewrite the files that the engine uses")
     write = parser.parse_args().write
-    print("| series | points | median | p90 | median, left out | p90, left out |\n|---|---|---|---|---|---|")
-    constants = report(measured_collectives(), collective_us, _fabric_start())
-    constants |= report(measured_transfers(), transfer_us, _HOST_START)
-    print(as_toml(constants))
+    fabric, host = (
+        (measured_collectives(), collective_us, _fabric_start()),
+        (measured_transfers(), transfer_us, _HOST_START),
+    )
+    constants = as_toml(fit(*fabric) | fit(*host))
+    print(constants)
     if write:
-        (DATA / "chips_fitted.toml").write_text(as_toml(constants), encoding="utf-8")
+        (DATA / "chips_fitted.toml").write_text(constants, encoding="utf-8")
+        lines = (f"{json.dumps(name)}: {errors}" for name, errors in (left_out(*fabric) | left_out(*host)).items())
+        LEFT_OUT.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

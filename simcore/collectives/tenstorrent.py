@@ -37,9 +37,8 @@ class TenstorrentLibrary:
         if options.algorithm not in ("auto", "ring"):
             message = f"found {options.algorithm}; Tenstorrent's library has only auto and ring (try library plain)"
             raise InputError("invalid-value", message, field="options.collectives.algorithm")
-        for unused in ("nvls", "sharp", "step_latency_us"):
-            if notes is not None and getattr(options, unused):
-                notes.warn("unused-field", f"options.collectives.{unused} means nothing to Tenstorrent's library.")
+        if notes is not None and options.step_latency_us is not None:
+            notes.warn("unused-field", "options.collectives.step_latency_us is not used by the tenstorrent library.")
         self.cluster, self.chip = cluster, chip
         self._options, self._tuning = options, Tuning()
         self._routes: dict[tuple[Groups, Routing], Route] = {}

@@ -1,6 +1,7 @@
 """Published measurements of paged chips, which their constants are fitted to and judged against."""
 
 import csv
+import json
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -12,6 +13,7 @@ from simcore.spec.operations import Direction
 
 Row = TypeVar("Row")
 
+LEFT_OUT = DATA / "chips_left_out.json"
 CREDIT = "Tenstorrent, tt-metal: the collectives report (tech_reports/CCLs) and the dispatch benchmark baselines"
 
 
@@ -50,6 +52,12 @@ def measured_collectives() -> list[MeasuredCollective]:
 
 def measured_transfers() -> list[MeasuredTransfer]:
     return _rows("measured_chip_transfers.csv", MeasuredTransfer)
+
+
+def left_out_errors() -> dict[str, list[float]]:
+    """Each series' relative errors under a fit that did not see it, as the fitting script last found them."""
+    errors: dict[str, list[float]] = json.loads(LEFT_OUT.read_text(encoding="utf-8"))
+    return errors
 
 
 def _rows(name: str, record: type[Row]) -> list[Row]:

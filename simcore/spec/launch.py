@@ -32,8 +32,6 @@ class LaunchConfig:
     gpus_per_node: int | None = None
     accumulation: int | None = None
     """Micro-batches of each data-parallel rank in a step."""
-    data_parallel: int | None = None
-    """The product of the data-parallel degrees, where the file states all of them."""
     shard_replicas: int | None = None
     """Copies of the sharded state, for hybrid sharding."""
     layers_per_chunk: int | None = None

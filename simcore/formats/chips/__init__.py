@@ -1,0 +1,1 @@
+"""Descriptors of directly wired chips."""
