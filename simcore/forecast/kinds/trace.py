@@ -1,0 +1,50 @@
+"""A file workload that is a Chakra or a PyTorch profiler trace."""
+
+from simcore.forecast.context import Context, Prepared
+from simcore.forecast.traces.chakra import prepare_chakra
+from simcore.forecast.traces.kineto import prepare_kineto
+from simcore.spec.errors import InputError
+from simcore.spec.scenario import FileWorkload
+from simcore.spec.traces import ChakraTrace, KinetoTrace
+
+
+def prepare(context: Context, record: ChakraTrace | KinetoTrace) -> Prepared:
+    workload = context.scenario.workload
+    assert isinstance(workload, FileWorkload)
+    if isinstance(record, ChakraTrace):
+        _refuse_other_fields(workload, "a Chakra trace", "groups")
+        prepared = prepare_chakra(context, workload, record)
+    else:
+        _refuse_other_fields(workload, "a profiler trace", "recorded_on", "communication_kernels")
+        prepared = prepare_kineto(context, workload, record)
+    if prepared.site is None:
+        _without_cluster(context)
+    return prepared
+
+
+def _refuse_other_fields(workload: FileWorkload, what: str, *own: str) -> None:
+    for name in sorted(workload.model_fields_set - {"file", "upload", *own}):
+        if getattr(workload, name) in (None, ()):
+            continue
+        message = f"the file is {what}, which has no use for '{name}'; expected only {' or '.join(own)} beside it"
+        if name in ("parallel", "schedule", "vpp"):
+            message = (
+                f"found '{name}' beside {what}, whose kernels fix its tensor and pipeline degrees; expected another "
+                "trace, or a workload of kind training, to compare plans"
+            )
+        raise InputError("invalid-value", message, field=f"workload.{name}")
+
+
+def _without_cluster(context: Context) -> None:
+    faults, options = context.scenario.faults, context.scenario.options
+    if faults is not None and (faults.links or faults.switches):
+        message = "found faults of links or switches, but no cluster; expected one, or options.transfer_scale instead"
+        raise InputError("invalid-value", message, field="faults")
+    unused = {
+        "options.collectives": bool(options.collectives.model_dump(exclude_defaults=True)),
+        "options.routing": options.routing != "balanced",
+        "options.calibration": options.calibration is not None,
+    }
+    for name in (name for name, given in unused.items() if given):
+        context.notes.warn("unused-field", f"There is no cluster, so {name} changes nothing.")
+    context.notes.assume("cluster", "as recorded", "transfers keep their recorded times", "measured")

@@ -1,0 +1,1 @@
+"""Scenarios whose workload is a trace."""

@@ -1,0 +1,1 @@
+"""Decoders behind the Chakra, Kineto and trace-archive readers."""

@@ -1,0 +1,1 @@
+"""Chakra and Kineto traces, lowered to a Program."""
