@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from app.client.errors import ServiceError
 from app.client.transport import Transport
 from app.client.uploads import Uploads, upload
-from app.wire import SERVICE_FAULTS, Accepted, Batch, BatchAccepted, Job, JobSummary, Page, Upload
+from app.wire import Accepted, Batch, BatchAccepted, Job, JobSummary, Page, Upload
 from simcore.spec.errors import ErrorInfo, InputError
 from simcore.spec.files import Role
 from simcore.spec.result import Result
@@ -24,6 +24,7 @@ Request = Mapping[str, Any] | BaseModel
 Progress = Callable[[int, int], None]
 Waited = TypeVar("Waited", Job, Batch)
 
+_SERVICE_FAULTS = "internal-error", "engine-crashed", "worker-lost", "memory-limit", "time-limit"
 _UNDER_WAY = "queued", "running"
 _POLL_S, _PROGRESS_POLL_S = 20.0, 1.0
 
@@ -186,7 +187,7 @@ def _failure(job: Job) -> Exception:
     error = job.error
     if error is None or job.status == "cancelled":
         return ServiceError(job.status, f"job {job.id} has no answer: it is {job.status}")
-    if error.code in SERVICE_FAULTS:
+    if error.code in _SERVICE_FAULTS:
         return ServiceError(error.code, f"job {job.id} failed: {error.message}")
     return InputError(error.code, error.message, file=error.file, line=error.line, field=error.field)
 

@@ -95,6 +95,8 @@ class SearchStudy(Input):
     scenario: Scenario
     top: Annotated[Count, Field(le=200)] = 10
     """How many plans to rank."""
+    variants: bool = False
+    """Rank plans by time alone. By default a layout (tp, cp, pp and ep) is ranked once, by its best plan."""
     replan: bool = False
     """Search every field of the plan, even those that the scenario gives."""
     allow_tight: bool = False

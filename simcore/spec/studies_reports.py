@@ -144,7 +144,7 @@ class SearchReport(Document):
     plans: tuple[RankedPlan, ...]
     """Best first. Empty where nothing fits."""
     frontier: tuple[FrontierPoint, ...]
-    """From the fastest plan down in memory: each is the fastest that needs a tenth less than the one before."""
+    """From the fastest plan down in memory: each is the fastest that needs 15% less than the one before."""
     searched: tuple[str, ...]
     """The fields that were varied."""
     considered: int

@@ -1,9 +1,15 @@
 """The few figures by which studies set results against each other, and how their sentences put them."""
 
+from typing import TYPE_CHECKING
+
 from simcore.spec.result import Result
 from simcore.spec.result_network import LinkUse
 from simcore.spec.result_training import PlanReport
 from simcore.spec.studies_reports import Figures
+from simcore.spec.training import Recompute
+
+if TYPE_CHECKING:
+    from simcore.workloads.training.plan import Plan
 
 
 def figures(result: Result) -> Figures:
@@ -40,7 +46,7 @@ def part_name(part: str) -> str:
     return f"exposed {part.removesuffix('_comm')} traffic" if part.endswith("_comm") else part.replace("_", " ")
 
 
-def plan_label(plan: PlanReport) -> str:
+def plan_label(plan: "PlanReport | Plan", recompute: Recompute) -> str:
     """The plan in a line, without what is 1 or goes without saying."""
     degrees = {"tp": plan.tp, "cp": plan.cp, "pp": plan.pp, "vpp": plan.vpp, "ep": plan.ep}
     words = [f"{name} {degree}" for name, degree in degrees.items() if degree > 1]
@@ -48,10 +54,14 @@ def plan_label(plan: PlanReport) -> str:
     words += [f"dp {plan.dp}", f"zero {plan.zero}{hybrid}", f"micro-batch {plan.micro_batch}"]
     if plan.pp > 1 and plan.schedule not in ("1f1b", "interleaved"):
         words.append(plan.schedule)
+    if plan.cp > 1 and plan.cp_mode != "ring":
+        words.append(f"cp by {plan.cp_mode}")
+    if plan.ep > 1 and plan.etp > 1:
+        words.append(f"etp {plan.etp}")
     if plan.tp > 1 and not plan.sequence_parallel:
         words.append("no sequence parallel")
-    if plan.recompute != "none":
-        words.append(f"{plan.recompute} recompute")
+    if recompute != "none":
+        words.append(f"{recompute} recompute")
     return ", ".join(words)
 
 

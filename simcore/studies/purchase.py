@@ -151,7 +151,7 @@ def _cell_plan(cell: _Cell, run: _Run | None, baseline: _Cell, against: _Run | N
             result, against.result, prices.hourly(baseline.row, baseline.column), prices.lifetime_hours
         )
     return CellPlan(
-        label=plan_label(training.plan) if training else "as given",
+        label=plan_label(training.plan, training.plan.recompute) if training else "as given",
         set=run.edits,
         figures=figures(result),
         time_change=against and relative_change(against.result.step_time_s, result.step_time_s),

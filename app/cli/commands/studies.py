@@ -27,6 +27,7 @@ def search(
     cluster: ClusterFile = None,
     sets: Sets = None,
     top: Annotated[int | None, typer.Option(metavar="N", help="How many plans to rank; 10 by default.")] = None,
+    variants: Annotated[bool, typer.Option("--variants", help="Rank every plan, not each layout's best.")] = False,
     replan: Annotated[bool, typer.Option("--replan", help="Also search what the scenario's plan fixes.")] = False,
     allow_tight: Annotated[bool, typer.Option("--allow-tight", help="Also rank plans that only just fit.")] = False,
     exhaustive: Annotated[bool, typer.Option("--exhaustive", help="Forecast every legal plan. Slow.")] = False,
@@ -38,6 +39,7 @@ def search(
     """The fastest parallel plans that fit. What the scenario's plan leaves out is searched."""
     fields = {
         "top": top,
+        "variants": variants or None,
         "replan": replan or None,
         "allow_tight": allow_tight or None,
         "exhaustive": exhaustive or None,

@@ -76,7 +76,7 @@ def _headline(found: Result) -> Iterator[tuple[str, Cell]]:
 
 def _training(training: TrainingReport) -> Iterator[tuple[str, Cell]]:
     plan = training.plan
-    yield "Plan", f"{plan_label(plan)}; {plan.framework}, {plan.precision}"
+    yield "Plan", f"{plan_label(plan, plan.recompute)}; {plan.framework}, {plan.precision}"
     yield (
         "Batch",
         f"{plan.global_batch:,} sequences of {plan.seq_len:,} tokens, in {plan.micro_batches:,} micro-batches",

@@ -1,0 +1,259 @@
+"""Asks the tree for the ranking, the frontier and the runners-up, and words the answer."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from math import inf
+from typing import Any
+
+from simcore.forecast.kinds.launch import megatron_flags_of, training_scenario
+from simcore.forecast.simulate import context_of, simulate
+from simcore.forecast.training.planner import DOES_NOT_FIT_ABOVE, TIGHT_ABOVE, Planner
+from simcore.spec.base import parse
+from simcore.spec.edits import as_document, edited, flatten, with_edits
+from simcore.spec.errors import InputError
+from simcore.spec.files import Files
+from simcore.spec.findings import Fix, Notes
+from simcore.spec.scenario import Scenario
+from simcore.spec.studies import SearchStudy
+from simcore.spec.studies_reports import FrontierPoint, RankedPlan, Rejection, SearchReport
+from simcore.spec.training import Parallel, TrainingWorkload
+from simcore.spec.units import seconds, size
+from simcore.studies.figures import percent, plan_label
+from simcore.studies.search.space import Candidate, Space, plan_edits
+from simcore.studies.search.tree import Answer, Node, Tree
+from simcore.studies.workload_forms import has_plan
+from simcore.version import ENGINE_VERSION
+
+_PLAN_PATHS = (
+    *(f"workload.parallel.{name}" for name in Parallel.model_fields),
+    "workload.micro_batch",
+    *(f"workload.runtime.{name}" for name in ("recompute", "recompute_layers", "recompute_every")),
+)
+_FRONTIER_STEP, _FRONTIER_POINTS, _FRONTIER_SLOWEST = 0.85, 6, 1.5
+_REASONS = {
+    "global_batch": "the global batch does not divide among the data-parallel ranks",
+    "parallel": "the degrees do not divide the GPUs",
+    "tp": "tp does not divide the attention heads",
+    "cp": "cp does not divide the sequence or the heads",
+    "ep": "ep does not divide the experts or a stage's GPUs",
+    "pp": "more stages than layers",
+    "vpp": "more chunks than layers",
+}
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """The scenario with the searched fields taken out, and the edits that take them out of the study's own."""
+
+    scenario: Scenario
+    edits: dict[str, Any]
+    planner: Planner
+
+    def edits_for(self, node: Node) -> dict[str, Any]:
+        assert node.candidate is not None
+        return {**self.edits, **plan_edits(node.candidate, self._defaults(node.candidate))}
+
+    def label(self, node: Node) -> str:
+        assert node.candidate is not None
+        job = self.planner.plan(node.candidate.micro_batch, node.candidate.recompute, **node.candidate.parallel)
+        return plan_label(job.plan, node.candidate.recompute)
+
+    def _defaults(self, candidate: Candidate) -> dict[str, Any]:
+        """What goes without saying."""
+        cut, pipeline = candidate.cut, candidate.pipeline
+        usual = {"cp": 1, "vpp": 1, "ep": 1, "etp": 1 if cut.ep > 1 or not self.planner.model.moe else cut.tp}
+        usual_modes = {"cp_mode": cut.cp_mode if cut.cp == 1 else self.planner.profile.cp_modes[0]}
+        split = {"sequence_parallel": False} if cut.tp == 1 else {}
+        return {**usual, **usual_modes, **split, "schedule": "interleaved" if pipeline.vpp > 1 else "1f1b"}
+
+
+def search(study: SearchStudy, files: Files) -> SearchReport:
+    notes = Notes()
+    subject = _subject(study, files, notes)
+    space = Space(subject.planner)
+    tree = Tree(context_of(subject.scenario, files), subject.planner, space, study.exhaustive)
+    capacity_bytes = subject.planner.site.cluster.accelerator.memory_bytes
+    roomy, at_all = ((capacity_bytes or inf) * share for share in (TIGHT_ABOVE, DOES_NOT_FIT_ABOVE))
+    most_bytes = at_all if study.allow_tight else roomy
+    answer = _ranking(tree, study, most_bytes)
+    if not answer.found and most_bytes < at_all and (tight := _ranking(tree, study, at_all)).found:
+        notes.warn(
+            "only-tight", "No plan has more headroom than the forecast's own error, so those that are tight are ranked."
+        )
+        answer, most_bytes = tight, at_all
+    legal = sum(root.plans for root in tree.roots) - sum(plans for _, plans in answer.refused)
+    if not legal:
+        raise _no_plan([*answer.refused, *space.illegal])
+    plans = tuple(_ranked(study, subject, answer.found, files))
+    frontier, flags = (), ()
+    if plans:
+        flags = _flags(plans[0], files, notes)
+        if study.frontier:
+            frontier = tuple(_frontier(tree, subject, answer.found[0]))
+            _note_others(tree, subject, answer.found, (most_bytes, at_all), notes)
+        _note_scaling(plans[0], notes)
+    rejected = _rejections(answer, space, legal, most_bytes, capacity_bytes)
+    return SearchReport(
+        summary=_summary(plans, legal, capacity_bytes),
+        plans=plans,
+        frontier=frontier,
+        searched=space.searched,
+        considered=len(plans) + sum(rejection.plans for rejection in rejected),
+        forecast=tree.forecasts,
+        rejected=rejected,
+        flags=flags,
+        findings=tuple(notes.findings),
+        engine_version=ENGINE_VERSION,
+    )
+
+
+def _ranking(tree: Tree, study: SearchStudy, most_bytes: float) -> Answer:
+    """The best plan of each layout; where layouts run out, the next best plans fill the places that are left."""
+    answer = tree.fastest(study.top, most_bytes, by_layout=not study.variants)
+    if answer.found and (places := study.top - len(answer.found)):
+        others = [
+            node for node in tree.fastest(study.top, most_bytes).found if not any(node is seen for seen in answer.found)
+        ]
+        answer.found = sorted([*answer.found, *others[:places]], key=lambda node: (node.time_s, node.memory_bytes))
+    return answer
+
+
+def _subject(study: SearchStudy, files: Files, notes: Notes) -> _Subject:
+    given = study.scenario
+    if not has_plan(given, files):
+        message = "found a workload with no plan to vary; expected kind: training, or a launch configuration"
+        raise InputError("invalid-value", message, field="workload")
+    whole, own = training_scenario(given, files, notes), flatten(as_document(given))
+    written = flatten(as_document(whole))
+    # A launch configuration always has a plan, so there only what the scenario adds beside it stays fixed.
+    edits: dict[str, Any] = {
+        path: None for path in _PLAN_PATHS if path in written and (study.replan or path not in own)
+    }
+    scenario = edited(whole, edits)
+    if not isinstance(given.workload, TrainingWorkload):
+        edits = {part: value for part, value in as_document(scenario).items() if part in ("workload", "cluster")}
+    return _Subject(scenario, edits, Planner(context_of(scenario, files)))
+
+
+def _ranked(study: SearchStudy, subject: _Subject, found: Sequence[Node], files: Files) -> Iterator[RankedPlan]:
+    for rank, node in enumerate(found):
+        edits = subject.edits_for(node)
+        document = with_edits(as_document(study.scenario), edits)
+        result, behind = simulate(document, files), node.time_s / found[0].time_s - 1
+        capacity_bytes = result.memory.capacity_bytes
+        yield RankedPlan(
+            label=subject.label(node),
+            set=edits,
+            scenario=document,
+            result=result,
+            behind=behind,
+            too_close=rank > 0 and behind < study.resolution,
+            headroom_bytes=None if capacity_bytes is None else capacity_bytes - result.memory.device_bytes,
+        )
+
+
+def _frontier(tree: Tree, subject: _Subject, best: Node) -> Iterator[FrontierPoint]:
+    found = [best]
+    for _ in range(_FRONTIER_POINTS):
+        if not found:
+            return
+        (node,) = found
+        yield FrontierPoint(
+            label=subject.label(node),
+            set=subject.edits_for(node),
+            step_time_s=node.time_s,
+            device_bytes=round(node.memory_bytes),
+        )
+        found = tree.fastest(1, _FRONTIER_STEP * node.memory_bytes, _FRONTIER_SLOWEST * best.time_s).found
+
+
+def _note_others(
+    tree: Tree, subject: _Subject, found: Sequence[Node], limits_bytes: tuple[float, float], notes: Notes
+) -> None:
+    """What a reader would look for in the ranking and not find."""
+    best = found[0]
+    for node in tree.fastest(1, limits_bytes[1], best.time_s).found:
+        if node.time_s < best.time_s:
+            message = f"A plan that only just fits, at {size(node.memory_bytes)}, is {percent(node.time_s / best.time_s - 1)} faster."
+            notes.info("faster-if-tight", message, Fix(label=subject.label(node), set=subject.edits_for(node)))
+    if not any(map(_fully_sharded, found)):
+        for node in tree.fastest(1, limits_bytes[0], 2 * best.time_s, _fully_sharded).found:
+            message = f"The best fully sharded plan takes {seconds(node.time_s)}, {percent(node.time_s / best.time_s - 1)} longer."
+            notes.info("fully-sharded", message, Fix(label=subject.label(node), set=subject.edits_for(node)))
+
+
+def _fully_sharded(node: Node) -> bool:
+    """Whether the node may hold a plan with zero 3 and no pipeline."""
+    return (node.layout is None or node.layout.pp == 1) and (
+        node.candidate is None or node.candidate.sharding.zero == 3
+    )
+
+
+def _note_scaling(best: RankedPlan, notes: Notes) -> None:
+    assert best.result.training is not None
+    plan = best.result.training.plan
+    replica = plan.tp * plan.cp * plan.pp
+    most, filled = replica * plan.global_batch, replica * max(plan.global_batch // plan.pp, 1)
+    bubble = f"; past {filled:,} its pipelines have fewer micro-batches than stages" if plan.pp > 1 else ""
+    message = (
+        f"A global batch of {plan.global_batch:,} lets the best plan's layout grow to {most:,} GPUs at most{bubble}."
+    )
+    notes.info("batch-limit", message)
+
+
+def _flags(best: RankedPlan, files: Files, notes: Notes) -> tuple[str, ...]:
+    try:
+        return tuple(megatron_flags_of(parse(Scenario, best.scenario), files))
+    except InputError as refusal:
+        notes.info("no-flags", f"The winner has no Megatron arguments: {refusal.info.message}")
+        return ()
+
+
+def _rejections(
+    answer: Answer, space: Space, legal: int, most_bytes: float, capacity_bytes: int | None
+) -> tuple[Rejection, ...]:
+    counts: Counter[str] = Counter()
+    examples: dict[str, str] = {}
+    for refusal, plans in (*space.illegal, *answer.refused):
+        field = (refusal.info.field or refusal.info.code).rpartition(".")[2]
+        reason = (
+            _REASONS.get(field, f"refused: {field}")
+            if refusal.info.code == "illegal-plan"
+            else f"refused: {refusal.info.code}"
+        )
+        counts[reason] += plans
+        examples.setdefault(reason, refusal.info.message)
+    rows = [Rejection(reason=reason, plans=plans, example=examples[reason]) for reason, plans in counts.most_common()]
+    if answer.too_large and capacity_bytes:
+        reason = "does not fit" if most_bytes >= capacity_bytes else "does not fit, or only just"
+        rows.insert(
+            0,
+            Rejection(
+                reason=reason,
+                plans=answer.too_large,
+                example=f"needs over {size(most_bytes)} of {size(capacity_bytes)}",
+            ),
+        )
+    if slower := legal - answer.too_large - len(answer.found):
+        rows.insert(0, Rejection(reason="no faster than a ranked plan", plans=slower, example=""))
+    return tuple(rows)
+
+
+def _no_plan(refusals: Sequence[tuple[InputError, int]]) -> InputError:
+    if not refusals:
+        message = "found no plan that the framework can run with the fields that are fixed; leave more of them out"
+        return InputError("illegal-plan", message, field="workload.parallel")
+    info = refusals[0][0].info
+    return InputError(
+        info.code, f"no plan is legal; for example, {info.message}", file=info.file, line=info.line, field=info.field
+    )
+
+
+def _summary(plans: Sequence[RankedPlan], legal: int, capacity_bytes: int | None) -> str:
+    among = f"{legal:,} legal plan{'s' * (legal != 1)}"
+    if not plans:
+        return f"None of {among} fits in {size(capacity_bytes or 0)}. More GPUs, offloading or a shorter sequence would help."
+    best, close = plans[0], sum(plan.too_close for plan in plans)
+    tie = f" The next {'is' if close == 1 else f'{close} are'} too close to call." if close else ""
+    return f"The fastest of {among} is {best.label}: {seconds(best.result.step_time_s or 0)} a step.{tie}"

@@ -1,0 +1,236 @@
+"""Every plan that the framework can run, as a product of choices, so that it can be counted without being listed."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from math import isqrt
+from typing import Any, NamedTuple, TypeVar
+
+from simcore.forecast.training.planner import Planner
+from simcore.spec.errors import InputError
+from simcore.spec.training import ContextMode, Parallel, Recompute, Runtime, Schedule
+from simcore.workloads.schedules import SPLIT_BACKWARD
+
+Value = TypeVar("Value")
+
+MOST_MICRO_BATCH = 64
+# Attention kernels work on blocks of 128 tokens, and a rank holds two pieces of a sequence to balance a causal mask.
+FEWEST_CONTEXT_TOKENS = 256
+_RECOMPUTES: tuple[Recompute, ...] = "none", "selective", "full"
+
+
+class Cut(NamedTuple):
+    """How one layer is cut. With the micro-batch it settles what the layer costs."""
+
+    tp: int
+    cp: int
+    ep: int
+    etp: int
+    sequence_parallel: bool
+    cp_mode: ContextMode
+
+
+class Pipeline(NamedTuple):
+    pp: int
+    vpp: int
+    schedule: Schedule
+
+
+class Sharding(NamedTuple):
+    zero: int
+    shard_group: int | None
+
+
+class Layout(NamedTuple):
+    """What people mean by two plans being different; the rest is tuning."""
+
+    tp: int
+    cp: int
+    ep: int
+    pp: int
+
+
+class Candidate(NamedTuple):
+    cut: Cut
+    micro_batch: int
+    recompute: Recompute
+    pipeline: Pipeline
+    sharding: Sharding
+
+    @property
+    def parallel(self) -> dict[str, Any]:
+        return {**self.cut._asdict(), **self.pipeline._asdict(), **self.sharding._asdict()}
+
+
+@dataclass(frozen=True)
+class Depth:
+    """What can be done with one cut and micro-batch on one number of stages."""
+
+    micro_batches: int
+    pipelines: tuple[Pipeline, ...]
+    shardings: tuple[Sharding, ...]
+
+    @property
+    def plans(self) -> int:
+        return len(self.pipelines) * len(self.shardings)
+
+
+class FamilyKey(NamedTuple):
+    """Plans whose layers take the same time, recomputation apart."""
+
+    cut: Cut
+    micro_batch: int
+    split: Schedule | None
+    """A schedule that runs weight gradients apart."""
+    own_layers: bool
+    """Without a pipeline, DeepSpeed runs other layers."""
+
+
+class Space:
+    """What the planner's own fields give is fixed; the rest varies."""
+
+    def __init__(self, planner: Planner) -> None:
+        self._planner = planner
+        self._fixed = planner.fields.parallel or Parallel()
+        runtime = planner.fields.runtime or Runtime()
+        partial = runtime.recompute_layers is not None or runtime.recompute_every is not None
+        self.recomputes = _unless(runtime.recompute, _RECOMPUTES[:2] if partial else _RECOMPUTES)
+        self.families: dict[FamilyKey, list[Depth]] = {}
+        self.illegal: list[tuple[InputError, int]] = []
+        self._pipelines_of: dict[tuple[int, int], tuple[Pipeline, ...]] = {}
+        for cut in self._cuts():
+            for pp in _unless(self._fixed.pp, self._depths(cut)):
+                self._add(cut, pp)
+
+    @property
+    def searched(self) -> tuple[str, ...]:
+        """The fields that take more than one value."""
+        depths = [depth for family in self.families.values() for depth in family]
+        parts: list[Iterable[Cut | Pipeline | Sharding]] = [
+            {key.cut for key in self.families},
+            {pipeline for depth in depths for pipeline in depth.pipelines},
+            {sharding for depth in depths for sharding in depth.shardings},
+        ]
+        values: dict[str, set[object]] = {}
+        for name, value in (pair for part in parts for choice in part for pair in choice._asdict().items()):
+            values.setdefault(name, set()).add(value)
+        values |= {"micro_batch": {key.micro_batch for key in self.families}, "recompute": set(self.recomputes)}
+        return tuple(name for name, taken in values.items() if len(taken) > 1)
+
+    def _add(self, cut: Cut, pp: int) -> None:
+        planner = self._planner
+        dp = max(planner.gpus // (cut.tp * cut.cp * pp), 1)
+        sequences = max(planner.global_batch // dp, 1)
+        micro_batches = _unless(
+            planner.fields.micro_batch, [size for size in divisors(sequences) if size <= MOST_MICRO_BATCH]
+        )
+        shardings = self._shardings(cut, pp, dp * cut.cp)
+        try:
+            planner.plan(
+                micro_batches[0],
+                self.recomputes[0],
+                **cut._asdict(),
+                pp=pp,
+                **(shardings[0]._asdict() if shardings else {}),
+            )
+        except InputError as refusal:
+            if refusal.info.code != "illegal-plan":
+                raise
+            self.illegal.append((refusal, max(len(shardings), 1) * len(self.recomputes)))
+            return
+        own_layers = pp == 1 and planner.profile.name == "deepspeed"
+        for micro_batch in micro_batches if shardings else ():
+            by_split: dict[Schedule | None, list[Pipeline]] = {}
+            for pipeline in self._pipelines(pp, sequences // micro_batch):
+                by_split.setdefault(pipeline.schedule if pipeline.schedule in SPLIT_BACKWARD else None, []).append(
+                    pipeline
+                )
+            for split, pipelines in by_split.items():
+                depth = Depth(sequences // micro_batch, tuple(pipelines), shardings)
+                self.families.setdefault(FamilyKey(cut, micro_batch, split, own_layers), []).append(depth)
+
+    def _cuts(self) -> Iterator[Cut]:
+        planner, fixed, profile = self._planner, self._fixed, self._planner.profile
+        moe, gpus, seq_len = planner.model.moe, planner.gpus, planner.seq_len
+        experts = [ep for ep in divisors(moe.experts) if gpus % ep == 0] if moe and profile.expert_parallel else [1]
+        for tp in _unless(fixed.tp, [tp for tp in divisors(gpus) if tp <= planner.model.heads]):
+            contexts = [cp for cp in divisors(max(gpus // tp, 1)) if cp == 1 or cp * FEWEST_CONTEXT_TOKENS <= seq_len]
+            # Experts beside tensor parallelism need the sequence split, or each rank would route every token.
+            splits = [False] if tp == 1 or not profile.sequence_parallel else [True] if moe else [True, False]
+            for cp, ep, split in product(
+                _unless(fixed.cp, contexts), _unless(fixed.ep, experts), _unless(fixed.sequence_parallel, splits)
+            ):
+                modes = _unless(fixed.cp_mode, profile.cp_modes if cp > 1 else profile.cp_modes[:1])
+                for mode, etp in product(modes, _unless(fixed.etp, sorted({1, tp}) if moe else [1])):
+                    yield Cut(tp, cp, ep, etp, split, mode)
+
+    def _depths(self, cut: Cut) -> list[int]:
+        fixed = self._fixed
+        needs_stages = (
+            (fixed.vpp or 1) > 1 or fixed.first_stage_layers is not None or fixed.last_stage_layers is not None
+        )
+        stages = divisors(max(self._planner.gpus // (cut.tp * cut.cp), 1))
+        return [pp for pp in stages if pp <= self._planner.model.layers and (pp > 1 or not needs_stages)]
+
+    def _pipelines(self, pp: int, micro_batches: int) -> tuple[Pipeline, ...]:
+        if (pp, micro_batches) not in self._pipelines_of:
+            self._pipelines_of[pp, micro_batches] = tuple(self._new_pipelines(pp, micro_batches))
+        return self._pipelines_of[pp, micro_batches]
+
+    def _new_pipelines(self, pp: int, micro_batches: int) -> Iterator[Pipeline]:
+        fixed, layers = self._fixed, self._planner.model.layers
+        if pp == 1:
+            yield Pipeline(1, fixed.vpp or 1, fixed.schedule or "1f1b")
+            return
+        # Chunks divide the longer or the shorter stages evenly; Megatron interleaves whole rounds of micro-batches.
+        even = sorted({*divisors(max(layers // pp, 1)), *divisors(-(-layers // pp))})
+        chunks = [vpp for vpp in even if vpp > 1 and pp * vpp <= layers + 2 and micro_batches % pp == 0]
+        for schedule in _unless(fixed.schedule, self._planner.profile.schedules):
+            if schedule == "dualpipe" and (pp % 2 or micro_batches % 2 or micro_batches < 2 * pp):
+                continue
+            if fixed.vpp is None:
+                yield from (Pipeline(pp, vpp, schedule) for vpp in (chunks if schedule == "interleaved" else [1]))
+            elif fixed.schedule or (schedule == "interleaved") == (fixed.vpp > 1):
+                yield Pipeline(pp, fixed.vpp, schedule)
+
+    def _shardings(self, cut: Cut, pp: int, replicas: int) -> tuple[Sharding, ...]:
+        fixed, profile = self._fixed, self._planner.profile
+        # Only PyTorch's own sharding of gradients and weights works under a pipeline, unless the user says otherwise.
+        forced = fixed.zero is not None and fixed.pp is not None
+        stages = [
+            zero
+            for zero in _unless(fixed.zero, profile.zero_stages)
+            if zero < 2 or pp == 1 or profile.fp32_weights or forced
+        ]
+        if (self._planner.fields.runtime or Runtime()).offload_weights:
+            stages = [zero for zero in stages if zero == 3]
+        node = self._planner.site.cluster.gpus_per_node
+        hybrid = [group for group in divisors(replicas)[1:-1] if group * cut.tp >= node]
+        return tuple(
+            Sharding(zero, group)
+            for zero in stages
+            for group in ([fixed.shard_group] if fixed.shard_group else [None, *(hybrid if zero >= 2 else ())])
+        )
+
+
+def plan_edits(candidate: Candidate, defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """The candidate's fields, without those that equal `defaults`."""
+    parallel = {
+        name: value
+        for name, value in candidate.parallel.items()
+        if value is not None and (name not in defaults or value != defaults[name])
+    }
+    return {
+        **{f"workload.parallel.{name}": value for name, value in parallel.items()},
+        "workload.micro_batch": candidate.micro_batch,
+        "workload.runtime.recompute": candidate.recompute,
+    }
+
+
+def divisors(number: int) -> list[int]:
+    small = [divisor for divisor in range(1, isqrt(number) + 1) if number % divisor == 0]
+    return sorted({*small, *(number // divisor for divisor in small)})
+
+
+def _unless(fixed: Value | None, options: Iterable[Value]) -> tuple[Value, ...]:
+    return tuple(options) if fixed is None else (fixed,)
