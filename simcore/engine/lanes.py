@@ -1,10 +1,10 @@
 """A lane as a SimPy process. It keeps its own clock and yields only for what is not yet known."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from heapq import heappop, heappush
-from itertools import repeat
+from itertools import count, repeat
 from math import inf
 from typing import Any
 
@@ -13,7 +13,7 @@ import simpy
 from simpy.events import EventPriority
 
 from simcore.engine.program import NO_SIGNAL, Lane, Task
-from simcore.engine.signals import Meetings, Signals
+from simcore.engine.signals import Meetings, Signals, Wake
 from simcore.engine.walker import Streams, Time, Walk, Walker
 
 SEND_STREAM = "send"
@@ -28,6 +28,7 @@ class Board:
     signals: Signals
     meetings: Meetings
     meeting_sizes: Mapping[int, int]
+    lane_numbers: Iterator[int] = field(default_factory=count)
 
 
 class LaneRun:
@@ -49,6 +50,8 @@ class LaneRun:
         self._known_s = [self._known_seconds(task) if steady else None for task in lane.tasks]
         self._send_s = [task.send and task.send.seconds for task in lane.tasks]
         self._sent: Time = 0.0
+        # Later lanes wake their neighbours first, so each finds more of its signals given and sleeps less often.
+        self._urgency = EventPriority(-2 - next(board.lane_numbers))
 
     def process(self) -> Walk:
         yield from self._ready_first() if self.lane.ready_first else self._in_order()
@@ -74,6 +77,7 @@ class LaneRun:
         lane, streams, signals = self.lane, self.streams, self._board.signals
         times, events, known_s, send_s, busy = signals.times, signals.events, self._known_s, self._send_s, streams.busy
         note_start, note_end = self.starts.append, self.ends.append
+        wake, schedule, urgency = Wake(signals.env), signals.env.schedule, self._urgency
         scalar = type(self._walker.pace) is float
         now: Time = 0.0
         nothing = repeat(NO_SIGNAL)
@@ -82,7 +86,11 @@ class LaneRun:
             for signal in needs:
                 at = times[signal]
                 if at is None:
-                    at = yield signals.event(signal)
+                    if (event := events[signal]) is None:
+                        event = events[signal] = wake
+                        wake.callbacks = []
+                    yield event
+                    at = times[signal]
                 if not scalar:
                     now = np.maximum(now, at)
                 elif at > now:
@@ -99,7 +107,7 @@ class LaneRun:
             if gives >= 0:
                 times[gives] = at
                 if (event := events[gives]) is not None:
-                    event.succeed(at)
+                    schedule(event, urgency)
         streams.now = now
 
     def _ready_first(self) -> Walk:
@@ -154,12 +162,12 @@ class _ReadyQueue:
         self._ready: list[int] = []
         self._alarm: simpy.Event | None = None
         self._alarm_at = self._free_at = 0.0
-        times = board.signals.times
+        times = self._times = board.signals.times
         for step, needs in enumerate(lane.needs or [()] * len(lane.steps)):
             for signal in needs:
                 if (at := times[signal]) is None:
                     self._missing[step] += 1
-                    board.signals.event(signal).callbacks.append(partial(self._signalled, step))
+                    board.signals.event(signal).callbacks.append(partial(self._signalled, step, signal))
                 else:
                     self._ready_at[step] = max(self._ready_at[step], at)
             if not self._missing[step]:
@@ -181,8 +189,8 @@ class _ReadyQueue:
         self._alarm = simpy.Event(self._env) if at == inf else _Alarm(self._env, at)
         return self._alarm
 
-    def _signalled(self, step: int, event: simpy.Event) -> None:
-        given: Any = event.value
+    def _signalled(self, step: int, signal: int, wake: simpy.Event) -> None:
+        given: Any = self._times[signal]
         ready_at = self._ready_at[step] = max(self._ready_at[step], given)
         self._missing[step] -= 1
         if self._missing[step]:

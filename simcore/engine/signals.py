@@ -10,6 +10,14 @@ from simcore.engine.program import Program
 from simcore.engine.walker import Time, later, slowest
 
 
+class Wake(simpy.Event):
+    """Says that a signal has been given. It carries no value, so a lane can rearm one instead of making the next."""
+
+    def __init__(self, env: simpy.Environment) -> None:
+        super().__init__(env)
+        self._ok, self._value = True, None
+
+
 class Signals:
     """A signal is given as soon as its time is known, which is usually long before that time comes."""
 
@@ -20,10 +28,10 @@ class Signals:
         self.events: list[simpy.Event | None] = [None] * (count + 1)
 
     def event(self, signal: int) -> simpy.Event:
-        """Fires with the time of a signal that has not been given yet."""
+        """Fires when a signal that is still missing is given."""
         event = self.events[signal]
         if event is None:
-            event = self.events[signal] = simpy.Event(self.env)
+            event = self.events[signal] = Wake(self.env)
         return event
 
     def give(self, signal: int, at: Time) -> None:
@@ -33,7 +41,7 @@ class Signals:
             return
         self.times[signal] = at
         if (event := self.events[signal]) is not None:
-            event.succeed(at)
+            self.env.schedule(event)
 
 
 class Meetings:

@@ -1,46 +1,40 @@
 """Hands a scenario to the kind of workload that it holds."""
 
-from collections.abc import Iterable
-from importlib import import_module
-
 from simcore.forecast.context import Context, Prepared
-from simcore.forecast.kinds import layer_table
+from simcore.forecast.kinds import collective, launch, layer_table, trace, training, transfer
 from simcore.spec.errors import InputError
 from simcore.spec.findings import Notes
+from simcore.spec.launch import LaunchConfig
 from simcore.spec.layer_table import LayerTable
 from simcore.spec.scenario import FileWorkload
+from simcore.spec.traces import ChakraTrace, KinetoTrace
+
+_SCALED_KINDS = {"transfer_scale": ("trace",), "compute_scale": ("trace", "layer_table")}
 
 
 def prepare_context(context: Context) -> Prepared:
-    prepared = _prepare(context)
-    options = context.scenario.options
-    for name, kinds in (("transfer_scale", ("trace",)), ("compute_scale", ("trace", "layer_table"))):
-        if getattr(options, name) is not None and prepared.kind not in kinds:
-            context.notes.warn("unused-field", f"This workload has no recorded times for options.{name} to scale.")
+    prepared, notes = _prepare(context), context.notes
+    for name, kinds in _SCALED_KINDS.items():
+        if getattr(context.scenario.options, name) is not None and prepared.kind not in kinds:
+            notes.warn("unused-field", f"This workload has no recorded times for options.{name} to scale.")
     if context.scenario.budget is not None and prepared.kind != "training":
-        context.notes.warn(
-            "unused-field", "This workload does not say how many tokens a step holds, so budget is unused."
-        )
+        notes.warn("unused-field", "This workload does not say how many tokens a step holds, so budget is unused.")
     return prepared
-
-
-def _refuse_other_fields(workload: FileWorkload, own: Iterable[str], what: str) -> None:
-    for name in sorted(workload.model_fields_set - {"file", "upload", *own}):
-        if getattr(workload, name) is not None:
-            message = f"the file is {what}, which has no use for '{name}'; expected only {', '.join(own)} beside it"
-            raise InputError("invalid-value", message, field=f"workload.{name}")
 
 
 def _prepare(context: Context) -> Prepared:
     workload = context.scenario.workload
     if not isinstance(workload, FileWorkload):
-        return import_module(f"simcore.forecast.kinds.{workload.kind}").prepare(context)
+        if workload.kind == "training":
+            return training.prepare(context)
+        return collective.prepare(context) if workload.kind == "collective" else transfer.prepare(context)
     record = context.load(workload, "workload")
     if isinstance(record, LayerTable):
-        _refuse_other_fields(workload, ("schedule", "vpp"), "a SimAI workload")
         return layer_table.prepare(context, record)
-    kind = "launch" if type(record).__name__ == "LaunchConfig" else "trace"
-    return import_module(f"simcore.forecast.kinds.{kind}").prepare(context, record)
+    if isinstance(record, LaunchConfig):
+        return launch.prepare(context, record)
+    assert isinstance(record, ChakraTrace | KinetoTrace)
+    return trace.prepare(context, record)
 
 
 def refuse_warnings(notes: Notes) -> None:

@@ -1,10 +1,12 @@
 """The cluster and its collective library, checked against what the workload needs."""
 
 from simcore.collectives.libraries import library_for
+from simcore.collectives.strategies import with_strategy
 from simcore.engine.sharing import SharedNetwork
 from simcore.forecast.cluster import resolve_cluster
 from simcore.forecast.context import Context, Prepared, Site
 from simcore.formats.registry import read_file
+from simcore.network.sharing import shared_network
 from simcore.spec.calibration import Calibration
 from simcore.spec.errors import InputError
 
@@ -20,8 +22,6 @@ def open_site(context: Context, gpus: int | None = None) -> Site:
         context.notes.warn("gpu-count-mismatch", message)
     library = library_for(cluster, options, load_calibration(context), context.notes)
     if options.strategy is not None:
-        from simcore.collectives.strategies import with_strategy
-
         library = with_strategy(library, cluster, options.strategy, context.notes)
     return Site(cluster, library)
 
@@ -45,6 +45,4 @@ def shared_links(context: Context, prepared: Prepared) -> SharedNetwork | None:
     if prepared.site is None:
         context.notes.warn("unused-field", "There is no cluster, so options.network changes nothing.")
         return None
-    from simcore.network.sharing import shared_network
-
     return shared_network(prepared.site.cluster)

@@ -7,6 +7,7 @@ from pydantic import Discriminator, Field, Tag
 from simcore.spec.base import Count, Input, Label, Positive
 from simcore.spec.cluster import ClusterSpec
 from simcore.spec.collective_options import CollectiveOptions
+from simcore.spec.errors import InputError
 from simcore.spec.faults import Faults, Reliability
 from simcore.spec.files import FileRef
 from simcore.spec.operations import CollectiveWorkload, TransferWorkload
@@ -23,6 +24,15 @@ class FileWorkload(FileRef, TrainingFields, TraceFields):
     """Of a SimAI pipeline; 1F1B by default."""
     vpp: Count | None = None
     """Chunks per stage of a SimAI pipeline."""
+
+    def refuse_fields_but(self, what: str, *own: str) -> None:
+        """Refuse what stands beside a file that is `what`, and has a use only for the fields `own`."""
+        for name in sorted(self.model_fields_set - {"file", "upload", *own}):
+            if getattr(self, name) not in (None, ()):
+                message = (
+                    f"the file is {what}, which has no use for '{name}'; expected only {' or '.join(own)} beside it"
+                )
+                raise InputError("invalid-value", message, field=f"workload.{name}")
 
 
 def _workload_form(workload: object) -> str | None:

@@ -21,6 +21,7 @@ _MOST_LAYERS_LISTED = 1000
 def prepare(context: Context, table: LayerTable) -> Prepared:
     workload, notes = context.scenario.workload, context.notes
     assert isinstance(workload, FileWorkload)
+    workload.refuse_fields_but("a SimAI workload", "schedule", "vpp")
     site, lowering = lowering_of(context, table)
     program, sweeps = lowering.program(*_schedule(workload, lowering.layout.pp, notes)), lowering.sweeps
     uses = Counter(lowering.table.rows)
