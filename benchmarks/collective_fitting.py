@@ -6,27 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.optimize import least_squares
 
 from benchmarks.collective_priors import FABRICS, GENERATIONS, SHARED, is_share
-from simcore.collectives.measured import SCORED_FROM_BYTES, Sweep
+from simcore.collectives.measured import Sweep
 from simcore.collectives.nccl.constants import Generation, Shared
 from simcore.collectives.nccl.curve import fastest
 from simcore.collectives.nccl.curves import CURVES
 from simcore.collectives.nccl.layout import Call
+from simcore.studies.collective_fit import Vector, size_weights, softened
 
 Figures = dict[str, dict[str, float]]
-Vector = NDArray[np.float64]
 PRIORS: Figures = {"shared": SHARED, **GENERATIONS, **FABRICS}
 KEYS = [(owner, name) for owner, figures in PRIORS.items() for name in figures]
-# Errors well beyond this many units of log time count by their size, not its square: sweeps have outliers.
-ROBUST_SCALE = 0.05
-# Training sends little that is smaller than 1 MiB, and clusters disagree most there.
-SMALL_WEIGHT = 0.25
 # Sweeps on shared Slingshot machines jump severalfold from one size to the next.
 NOISY_FABRICS, NOISY_WEIGHT = ("slingshot",), 0.3
-PRIOR_WEIGHT, SHARE_PRIOR_WEIGHT = 0.15, 0.5
+PRIOR_WEIGHT, SHARE_PRIOR_WEIGHT = 0.22, 0.6
 STEP = 1e-3
 
 
@@ -53,16 +48,14 @@ def fit(trials: Sequence[Trial]) -> Figures:
     """The constants that best explain the sweeps, each pulled gently towards its prior."""
     start = np.log([PRIORS[owner][name] for owner, name in KEYS])
     shares = np.array([is_share(name) for _, name in KEYS])
-    pull = np.where(shares, SHARE_PRIOR_WEIGHT, PRIOR_WEIGHT)
+    pull = np.where(shares | np.array([name.endswith("_blend") for _, name in KEYS]), SHARE_PRIOR_WEIGHT, PRIOR_WEIGHT)
     per_source = Counter(trial.sweep.source for trial in trials)
     weights = [_weights(trial.sweep, per_source[trial.sweep.source]) for trial in trials]
     edges = np.cumsum([0, *map(len, weights)])
     users = [[index for index, trial in enumerate(trials) if _uses(trial, *key)] for key in KEYS]
 
     def misses(index: int, figures: Figures) -> Vector:
-        errors = np.array(trials[index].log_errors(figures))
-        robust: Vector = errors * np.sqrt(2 / (1 + np.sqrt(1 + (errors / ROBUST_SCALE) ** 2)))
-        return weights[index] * robust
+        return weights[index] * softened(np.array(trials[index].log_errors(figures)))
 
     def residuals(logs: Vector) -> Vector:
         figures = _figures(logs)
@@ -81,14 +74,13 @@ def fit(trials: Sequence[Trial]) -> Figures:
         return slopes
 
     bounds = (start - 4, np.where(shares, 0, start + 4))
-    return _figures(least_squares(residuals, start, jacobian, bounds, ftol=1e-3, max_nfev=30, x_scale=0.2).x)
+    return _figures(least_squares(residuals, start, jacobian, bounds, ftol=2e-4, max_nfev=30, x_scale=0.2).x)
 
 
 def _weights(sweep: Sweep, sweeps_of_source: int) -> Vector:
     """A source with many sweeps says more than a source with one, but not in proportion."""
-    by_size = np.array([SMALL_WEIGHT if size < SCORED_FROM_BYTES else 1.0 for size, _ in sweep.points])
     trust = NOISY_WEIGHT if sweep.cluster.get("fabric") in NOISY_FABRICS else 1.0
-    weights: Vector = np.sqrt(trust * by_size * sweeps_of_source**-0.25)
+    weights: Vector = np.sqrt(trust * size_weights(sweep.points) * sweeps_of_source**-0.25)
     return weights
 
 

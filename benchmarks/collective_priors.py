@@ -5,6 +5,7 @@ The figures are NCCL's own tuning constants, the peak bus bandwidths that vendor
 
 SHARED = {
     "ll128_payload": 0.92,
+    "ll128_network_payload": 0.92,
     "ll_network_payload": 0.3,
     "ll128_network_hops": 1.5,
     "simple_network_hops": 3.0,
@@ -20,7 +21,7 @@ SHARED = {
     "tier_blend": 6.0,
     "ramp_growth": 0.5,
     "network_ramp": 0.1,
-    "tree_share": 0.9,
+    "tree_share": 0.8,
     "pair_tree_load": 1.2,
     "nvls_tree_share": 0.85,
     "nvls_tree_hops": 3.0,

@@ -8,14 +8,12 @@ import math
 import statistics
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
-from benchmarks.collective_fitting import Trial, Figures, fit
+from benchmarks.collective_fitting import Figures, Trial, fit
 from benchmarks.collective_priors import FABRICS, GENERATIONS, REDUCING_FABRICS
 from simcore.collectives.measured import LEFT_OUT_FILE, SCORED_FROM_BYTES, Sweep, measured_sweeps
 from simcore.collectives.nccl.constants import CONSTANTS_FILE
 from simcore.collectives.nccl.library import NcclLibrary
-from simcore.formats.local import LocalFiles
 from simcore.hardware.fabrics import FABRICS_FILE
 from simcore.studies.collective_accuracy import bench_of
 
@@ -38,7 +36,7 @@ def main() -> None:
 
 
 def _trial(sweep: Sweep) -> Trial:
-    bench = bench_of(sweep, LocalFiles(Path()))
+    bench = bench_of(sweep)
     assert isinstance(bench.site.library, NcclLibrary)
     menu = bench.site.library.menu(sweep.op, bench.groups)
     return Trial(sweep, menu.call, tuple(dict.fromkeys(curve.algorithm for curve in menu.curves)))

@@ -1,8 +1,12 @@
 """Picks the collective library for a cluster."""
 
+from simcore.collectives.bus_table import BusTableLibrary
 from simcore.collectives.cost import Library
+from simcore.collectives.dimensional import DimensionalLibrary
 from simcore.collectives.nccl.calibrated import corrections_for
 from simcore.collectives.nccl.library import NcclLibrary
+from simcore.collectives.plain import PlainLibrary
+from simcore.collectives.tenstorrent import TenstorrentLibrary
 from simcore.network.cluster import Cluster
 from simcore.spec.calibration import Calibration
 from simcore.spec.collective_options import CollectiveOptions
@@ -17,7 +21,8 @@ def library_for(cluster: Cluster, options: CollectiveOptions, calibration: Calib
     if isinstance(library, NcclLibrary):
         unused = ["step_latency_us"] if options.step_latency_us is not None else []
     else:
-        unused = [name for name in ("pxn", "nvls", "sharp") if getattr(options, name)]
+        features = ("pxn",) if isinstance(library, DimensionalLibrary) else ("pxn", "nvls", "sharp")
+        unused = [name for name in features if getattr(options, name)]
         unused += ["protocol"] if options.protocol != "auto" else []
         if calibration is not None and calibration.collectives is not None:
             message = f"Calibration '{calibration.name}' corrects NCCL and RCCL; it is not applied to {library.name}."
@@ -32,20 +37,12 @@ def library_for(cluster: Cluster, options: CollectiveOptions, calibration: Calib
 
 def _library(cluster: Cluster, options: CollectiveOptions, calibration: Calibration | None, notes: Notes) -> Library:
     if cluster.bus_table is not None:
-        from simcore.collectives.bus_table import BusTableLibrary
-
         return BusTableLibrary(cluster)
     if cluster.dimensions is not None:
-        from simcore.collectives.dimensional import DimensionalLibrary
-
         return DimensionalLibrary(cluster, options, notes)
     name = options.library or cluster.accelerator.library
     if name == "plain":
-        from simcore.collectives.plain import PlainLibrary
-
         return PlainLibrary(cluster, options, notes)
     if name == "tenstorrent":
-        from simcore.collectives.tenstorrent import TenstorrentLibrary
-
         return TenstorrentLibrary(cluster, options, notes)
     return NcclLibrary(name, cluster, options, corrections_for(calibration, cluster, options, notes), notes)

@@ -35,7 +35,7 @@ PLAUSIBLE_RATE = 0.6
 def calibrate_collectives(study: CalibrateCollectives, files: Files) -> CollectiveCalibrationReport:
     notes, name = Notes(), study.name or DEFAULT_NAME
     sweeps = logged_sweeps(study, files, notes)
-    reports = _with_sizes_left_out(sweeps)
+    reports = with_sizes_left_out(sweeps)
     left_out_sizes = _summary(point for report in reports for point in report.points)
     factors = fit_factors(sweeps)
     largest = max(sweeps, key=lambda sweep: (sweep.call.layout.nodes > 1, sweep.groups.size))
@@ -65,7 +65,7 @@ def calibrate_collectives(study: CalibrateCollectives, files: Files) -> Collecti
     )
 
 
-def _with_sizes_left_out(sweeps: Sequence[LoggedSweep]) -> tuple[SweepFit, ...]:
+def with_sizes_left_out(sweeps: Sequence[LoggedSweep]) -> tuple[SweepFit, ...]:
     halves = [replace(sweep, points=sweep.points[::2]) for sweep in sweeps]
     factors = fit_factors(halves)
     reports = []

@@ -1,11 +1,39 @@
 """Forecasts of single collectives beside the published measurements."""
 
-from simcore.collectives.measured import Sweep
-from simcore.spec.files import Files
+from collections import defaultdict
+from pathlib import Path
+
+from simcore.collectives.measured import SCORED_FROM_BYTES, Sweep, left_out_errors, measured_sweeps
+from simcore.formats.local import LocalFiles
 from simcore.spec.findings import Notes
+from simcore.spec.training_fit import AccuracyPoint, AccuracyTable
+from simcore.spec.units import size
+from simcore.studies.accuracy import table
 from simcore.studies.bench import Bench, open_bench
 
+METHOD = (
+    "Published nccl-tests and rccl-tests times of 1 MiB and more. The plain errors are in-sample: the constants were "
+    "fitted to these sweeps. The left-out errors come from fitting again without the row's source."
+)
 
-def bench_of(sweep: Sweep, files: Files) -> Bench:
+
+def accuracy_table() -> AccuracyTable:
+    """A row for each source."""
+    points: list[AccuracyPoint] = []
+    left_out, commits = defaultdict(list), defaultdict(set)
+    for sweep, errors in zip(measured_sweeps(), left_out_errors(), strict=True):
+        bench = bench_of(sweep)
+        commits[sweep.source].add(sweep.commit)
+        for (size_bytes, time_s), error in zip(sweep.points, errors, strict=True):
+            if size_bytes >= SCORED_FROM_BYTES:
+                forecast_s = bench.site.library.price(sweep.op, bench.groups, size_bytes).time_s
+                name = f"{sweep.label}, {size(size_bytes)}"
+                points.append(AccuracyPoint(name=name, group=sweep.source, measured=time_s, forecast=forecast_s))
+                left_out[sweep.source].append(error)
+    credits = {source: f"github.com/{source} at {', '.join(sorted(own))}" for source, own in commits.items()}
+    return table("collective_time", "Time of one collective", "s", METHOD, points, credits, left_out)
+
+
+def bench_of(sweep: Sweep) -> Bench:
     rest = {"cluster": sweep.cluster, "options": {"collectives": sweep.collectives}}
-    return open_bench(sweep.op, sweep.ranks, sweep.ranks_per_node, rest, files, Notes())
+    return open_bench(sweep.op, sweep.ranks, sweep.ranks_per_node, rest, LocalFiles(Path()), Notes())

@@ -65,10 +65,9 @@ def logged_sweeps(study: CalibrateCollectives, files: Files, notes: Notes) -> li
     for entry in tables:
         sweep = _sweep(study, replace(entry, fabric=fabric), files, notes)
         by_shape[sweep.shape].append(sweep)
-    sweeps = [_merged(runs, notes) for runs in by_shape.values()]
-    if len(names := sorted({sweep.cluster.accelerator.name for sweep in sweeps})) > 1:
+    if len(names := sorted({sweep.cluster.accelerator.name for runs in by_shape.values() for sweep in runs})) > 1:
         raise InputError("invalid-value", f"found logs of {' and '.join(names)}; expected one cluster", field="logs")
-    return sweeps
+    return [_merged(runs, notes) for runs in by_shape.values()]
 
 
 def _tables(study: CalibrateCollectives, files: Files, notes: Notes) -> list[_Table]:

@@ -2,13 +2,14 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from simcore.collectives.nccl.layout import Call
 from simcore.network.cluster import Cluster
 from simcore.spec.calibration import Calibration, CollectiveFit, MeasuredCurve, TierFactors
 from simcore.spec.collective_options import CollectiveOptions
 from simcore.spec.findings import Notes
+from simcore.spec.groups import CollectiveOp
 from simcore.version import ENGINE_VERSION
 
 
@@ -18,7 +19,7 @@ class Corrections:
 
     fit: CollectiveFit
     factors: TierFactors
-    curves: dict[tuple[str, int, int], MeasuredCurve] = field(default_factory=dict)
+    curves: dict[tuple[CollectiveOp, int, int], MeasuredCurve]
     """By operation, ranks and ranks per node."""
 
 
@@ -42,7 +43,8 @@ def scaled(call: Call, factors: TierFactors) -> Call:
         latency_us=call.fabric.latency_us * factors.scale_out_latency,
         efficiency=call.fabric.efficiency * factors.scale_out_rate,
     )
-    return replace(call, gpu=gpu, fabric=fabric)
+    shared = replace(call.shared, proxy_hop_us=call.shared.proxy_hop_us * factors.scale_out_latency)
+    return replace(call, gpu=gpu, shared=shared, fabric=fabric)
 
 
 def ratio_at(curve: MeasuredCurve, size_bytes: int) -> float:

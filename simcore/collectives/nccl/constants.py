@@ -48,7 +48,9 @@ class Shared:
     """What belongs to the library, whatever it runs on."""
 
     ll128_payload: float
-    """LL128's rate over Simple's; its framing alone gives 120/128."""
+    """LL128's rate over Simple's within a node; its framing alone gives 120/128."""
+    ll128_network_payload: float
+    """The same on a NIC."""
     ll_network_payload: float
     """LL's rate over Simple's on a NIC; its framing alone gives 1/2."""
     ll128_network_hops: float
@@ -74,7 +76,7 @@ class Shared:
     network_ramp: float
     """Ramp between nodes, in the fabric's latencies."""
     tree_share: float
-    """A tree's rate over a ring's on the same links."""
+    """A tree's rate on the NICs, over a ring's."""
     pair_tree_load: float
     """Bytes through a channel of a two-node tree for each byte reduced; with more nodes it is two."""
     nvls_tree_share: float

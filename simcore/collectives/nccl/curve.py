@@ -8,7 +8,7 @@ from simcore.collectives.nccl.layout import Load
 
 @dataclass(frozen=True, slots=True)
 class Curve:
-    """time = fixed + norm(steps, wire) + sqrt(ramp * wire), where wire is the longer of the links' and the channels'."""
+    """time = fixed + norm(steps, wire) + sqrt(ramp * wire), with the slower of links and channels as wire."""
 
     algorithm: str
     protocol: str

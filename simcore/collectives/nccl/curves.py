@@ -15,6 +15,8 @@ TOP_CHANNEL_GBPS = 400
 PEER_PART_BYTES = 16 * 2**20
 LOCAL_PEER_CHANNELS = 32
 NETWORK_PEER_CHANNELS = 16
+LL_PAYLOAD = 0.5
+LL_TREE_LOAD = 4
 PAT_SHARE = 0.75
 PAT_RANK_US = 2.8
 
@@ -24,11 +26,13 @@ def ring(call: Call) -> Iterator[Curve]:
     passes = 2 if call.op == "all_reduce" else 1
     chain = call.op in ("broadcast", "reduce")
     waited = shared.chain_hops if chain else passes
-    local_steps, network_steps = waited * (layout.ranks - layout.nodes), waited * (layout.nodes - 1)
-    ramp_s = call.gpu.ramp_us * US * (layout.ranks / 8) ** shared.ramp_growth + _network_ramp_s(call)
+    # The slowest shard starts at a node's last rank, and so leaves every node unless it ends within one.
+    crossings = 0 if layout.nodes == 1 else layout.nodes - (layout.local == 1)
+    local_steps, network_steps = waited * (layout.ranks - 1 - crossings), waited * crossings
+    ramp_s = call.gpu.ramp_us * US * (layout.ranks / 8) ** shared.ramp_growth + network_ramp_s(call)
     ceilings = ring_ceilings(call.family, call.op, layout)
     local_share = call.gpu.ring_share / (1 + (0 if chain else call.gpu.own_copy / (passes * (layout.ranks - 1))))
-    for protocol, local_s, network_s in _hops(call):
+    for protocol, local_s, network_s in hops(call):
         simple = protocol == "simple"
         if layout.local == 1:
             network_s *= shared.ring_network_overlap
@@ -38,10 +42,10 @@ def ring(call: Call) -> Iterator[Curve]:
             load,
             fixed_s=call.gpu.launch_us * US + load.delay_s,
             steps_s=local_steps * local_s + network_steps * network_s + (call.gpu.simple_us * US if simple else 0),
-            link_s_per_byte=_link_s_per_byte(call, load, protocol, local_share),
+            link_s_per_byte=link_s_per_byte(call, load, protocol, local_share),
             blend=shared.chain_blend if chain else shared.simple_blend if simple else shared.ring_blend,
             ramp_s=ramp_s,
-            channel_s_per_byte=bus_factor(call.op, layout.ranks) / (call.gpu.ll_gbps * GBPS) if protocol == "ll" else 0,
+            channel_s_per_byte=ll_s_per_byte(call, protocol),
             largest_bytes=ceilings.get(protocol, math.inf),
         )
 
@@ -53,31 +57,33 @@ def tree(call: Call) -> Iterator[Curve]:
     if layout.nodes > 1:
         carried = shared.pair_tree_load if layout.nodes == 2 else 2
         channel_s_per_byte = carried / (network_channels(layout) * call.gpu.tree_channel_gbps * GBPS)
-    for protocol, local_s, network_s in _hops(call):
-        ll_s_per_byte = 4 / (call.gpu.ll_gbps * GBPS) if protocol == "ll" else 0.0
+    for protocol, local_s, network_s in hops(call):
+        ll_tree_s_per_byte = LL_TREE_LOAD / (call.gpu.ll_gbps * GBPS) if protocol == "ll" else 0.0
         yield Curve(
             "tree",
             protocol,
             load,
             fixed_s=call.gpu.launch_us * US + load.delay_s,
             steps_s=2 * ((layout.local - 1) * local_s + math.log2(layout.nodes) * network_s * shared.tree_network_hops),
-            link_s_per_byte=_link_s_per_byte(call, load, protocol, call.gpu.ring_share * shared.tree_share),
+            link_s_per_byte=link_s_per_byte(call, load, protocol, call.gpu.ring_share, shared.tree_share),
             blend=shared.tree_blend,
-            channel_s_per_byte=max(channel_s_per_byte / _payload(call, protocol), ll_s_per_byte),
+            channel_s_per_byte=max(channel_s_per_byte / _network_payload(call, protocol), ll_tree_s_per_byte),
         )
 
 
 def nvls(call: Call) -> Iterator[Curve]:
     """The NVLink switch reduces, and multicasts the result."""
-    hops = 2 * call.shared.nvls_tree_hops if call.layout.nodes > 1 else 0
-    yield _in_switch(call, "nvls", call.load("nvls"), hops, call.shared.sharp_share)
+    network_hops = 2 * call.shared.nvls_tree_hops if call.layout.nodes > 1 else 0
+    yield _in_switch(call, "nvls", call.load("nvls"), network_hops, call.shared.sharp_share)
 
 
 def nvls_tree(call: Call) -> Iterator[Curve]:
     """NVLS within each node, and a double binary tree along each rail."""
     nodes, shared = call.layout.nodes, call.shared
-    hops = 2 * math.log2(nodes) * shared.nvls_tree_hops
-    yield _in_switch(call, "nvls_tree", call.load("nvls_tree"), hops, shared.nvls_tree_share if nodes > 2 else 1)
+    network_hops = 2 * math.log2(nodes) * shared.nvls_tree_hops
+    yield _in_switch(
+        call, "nvls_tree", call.load("nvls_tree"), network_hops, shared.nvls_tree_share if nodes > 2 else 1
+    )
 
 
 def sharp(call: Call) -> Iterator[Curve]:
@@ -95,9 +101,9 @@ def pat(call: Call) -> Iterator[Curve]:
         load,
         fixed_s=call.gpu.launch_us * US + load.delay_s,
         steps_s=(math.ceil(math.log2(layout.ranks)) * network_us + layout.ranks * PAT_RANK_US) * US,
-        link_s_per_byte=_link_s_per_byte(call, load, "simple", call.gpu.ring_share, PAT_SHARE),
+        link_s_per_byte=link_s_per_byte(call, load, "simple", call.gpu.ring_share, PAT_SHARE),
         blend=call.shared.ring_blend,
-        ramp_s=_network_ramp_s(call),
+        ramp_s=network_ramp_s(call),
     )
 
 
@@ -120,7 +126,7 @@ def direct(call: Call) -> Iterator[Curve]:
         load,
         fixed_s=call.gpu.launch_us * US + load.delay_s,
         steps_s=steps_us * US,
-        link_s_per_byte=_link_s_per_byte(call, load, "simple", local_share, shared.exchange_network_share),
+        link_s_per_byte=link_s_per_byte(call, load, "simple", local_share, shared.exchange_network_share),
         blend=shared.exchange_blend,
         ramp_s=ramp_us * US,
         channel_s_per_byte=channel_s_per_byte,
@@ -149,36 +155,41 @@ def _in_switch(call: Call, algorithm: str, load: Load, network_hops: float, netw
         load,
         fixed_s=gpu.launch_us * US + load.delay_s,
         steps_s=steps_us * US,
-        link_s_per_byte=_link_s_per_byte(call, load, "simple", local_share, network_share),
+        link_s_per_byte=link_s_per_byte(call, load, "simple", local_share, network_share),
         blend=shared.nvls_blend,
-        ramp_s=gpu.nvls_ramp_us * US * (call.layout.local / 8) ** shared.ramp_growth + _network_ramp_s(call),
+        ramp_s=gpu.nvls_ramp_us * US * (call.layout.local / 8) ** shared.ramp_growth + network_ramp_s(call),
     )
 
 
-def _hops(call: Call) -> Iterator[tuple[str, float, float]]:
+def hops(call: Call) -> Iterator[tuple[str, float, float]]:
     """Each protocol, with the seconds of its step within a node and between nodes."""
     gpu, shared = call.gpu, call.shared
     proxy_us = shared.proxy_hop_us if call.layout.nodes > 1 else 0.0
-    for protocol, local_us, hops in (
+    for protocol, local_us, latencies in (
         ("ll", gpu.ll_hop_us, 1.0),
         ("ll128", gpu.ll128_hop_us, shared.ll128_network_hops),
         ("simple", gpu.simple_hop_us, shared.simple_network_hops),
     ):
-        yield protocol, (local_us + proxy_us) * US, call.fabric.latency_us * hops * US
+        yield protocol, (local_us + proxy_us) * US, call.fabric.latency_us * latencies * US
 
 
-def _payload(call: Call, protocol: str) -> float:
-    return {"ll": call.shared.ll_network_payload, "ll128": call.shared.ll128_payload, "simple": 1.0}[protocol]
+def _network_payload(call: Call, protocol: str) -> float:
+    return {"ll": call.shared.ll_network_payload, "ll128": call.shared.ll128_network_payload, "simple": 1.0}[protocol]
 
 
-def _link_s_per_byte(call: Call, load: Load, protocol: str, local_share: float, network_share: float = 1.0) -> float:
-    payload = _payload(call, protocol)
-    local = load.scale_up_s_per_byte / (local_share * (0.5 if protocol == "ll" else payload))
-    network = load.scale_out_s_per_byte / (call.fabric.efficiency * network_share * payload)
+def link_s_per_byte(call: Call, load: Load, protocol: str, local_share: float, network_share: float = 1.0) -> float:
+    local_payload = {"ll": LL_PAYLOAD, "ll128": call.shared.ll128_payload, "simple": 1.0}[protocol]
+    local = load.scale_up_s_per_byte / (local_share * local_payload)
+    network = load.scale_out_s_per_byte / (call.fabric.efficiency * network_share * _network_payload(call, protocol))
     return norm(local, network, call.shared.tier_blend)
 
 
-def _network_ramp_s(call: Call) -> float:
+def ll_s_per_byte(call: Call, protocol: str) -> float:
+    """Under LL the GPU's threads poll a flag for every four bytes, which caps the rate whatever the links."""
+    return bus_factor(call.op, call.layout.ranks) / (call.gpu.ll_gbps * GBPS) if protocol == "ll" else 0.0
+
+
+def network_ramp_s(call: Call) -> float:
     return call.shared.network_ramp * call.fabric.latency_us * US if call.layout.nodes > 1 else 0.0
 
 

@@ -20,6 +20,15 @@ def layout_of(cluster: Cluster, groups: Groups) -> Layout:
     return Layout(groups.size, nodes, local, nics, cluster.nic_gbps, cluster.scale_up_gbps)
 
 
+def load_of(parts: list[Part]) -> Load:
+    return Load(
+        scale_up_s_per_byte=sum(pattern.scale_up_s_per_byte * unit for pattern, unit, _ in parts),
+        scale_out_s_per_byte=sum(pattern.scale_out_s_per_byte * unit for pattern, unit, _ in parts),
+        delay_s=sum(delay_s for _, _, delay_s in parts),
+        traffic=tuple((pattern, unit) for pattern, unit, _ in parts),
+    )
+
+
 @dataclass(frozen=True)
 class Placed:
     """One operation on all groups of one kind."""
@@ -31,13 +40,7 @@ class Placed:
     features: Features
 
     def load(self, flow: Flow) -> Load:
-        parts = self._parts(flow)
-        return Load(
-            scale_up_s_per_byte=sum(pattern.scale_up_s_per_byte * unit for pattern, unit, _ in parts),
-            scale_out_s_per_byte=sum(pattern.scale_out_s_per_byte * unit for pattern, unit, _ in parts),
-            delay_s=sum(delay_s for _, _, delay_s in parts),
-            traffic=tuple((pattern, unit) for pattern, unit, _ in parts),
-        )
+        return load_of(self._parts(flow))
 
     def _parts(self, flow: Flow) -> list[Part]:
         cluster, ranks = self.cluster, self.groups.size

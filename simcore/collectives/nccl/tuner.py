@@ -18,12 +18,14 @@ RING_RATES = {
     "hopper": {"ll": 141.0, "ll128": 331.2, "simple": 360.0},
     "blackwell": {"ll": 282.0, "ll128": 640.0, "simple": 720.0},
 }
+DESIGNED = ("halving_doubling", "direct", "hierarchical")
+POINT_TO_POINT = ("all_to_all", "send_recv")
 GATHERS = ("all_gather", "reduce_scatter")
 
 
 def automatic(op: CollectiveOp, layout: Layout, features: Features) -> tuple[str, ...]:
     """The algorithms among which the library chooses by itself."""
-    if op in ("all_to_all", "send_recv"):
+    if op in POINT_TO_POINT:
         return ("direct",)
     wanted = ["ring", "tree", "pat"] if layout.nodes > 1 else ["ring"]
     if op == "all_reduce" and layout.local >= FEWEST_NVLS_RANKS:
@@ -35,9 +37,9 @@ def automatic(op: CollectiveOp, layout: Layout, features: Features) -> tuple[str
 
 def obstacle(algorithm: str, op: CollectiveOp, layout: Layout, features: Features) -> str | None:
     """Why the library cannot run `op` with this algorithm, if it cannot."""
-    if op in ("all_to_all", "send_recv"):
+    if op in POINT_TO_POINT:
         return None if algorithm == "direct" else f"{op} is always sent straight to each peer"
-    if algorithm in ("halving_doubling", "direct", "hierarchical"):
+    if algorithm in DESIGNED:
         return f"it does not serve {op}"
     serves = {"tree": ("all_reduce",), "nvls_tree": ("all_reduce",), "nvls": ("all_reduce", *GATHERS), "pat": GATHERS}
     in_switch = algorithm in ("nvls", "nvls_tree")

@@ -91,7 +91,7 @@ def _member(parent: object, key: str, kind: type, file: str, path: str) -> Any:
     value = parent.get(key) if isinstance(parent, dict) else None
     if not isinstance(value, kind):
         found = "nothing" if value is None else quoted(value)
-        expected = {list: "a list", dict: "an object", str: "text"}.get(kind, "a number")
+        expected = {"list": "a list", "dict": "an object", "str": "text"}[kind.__name__]
         raise InputError("bad-file", f"found {found}; expected {expected}", file=file, field=f"{path}{key}")
     return value
 

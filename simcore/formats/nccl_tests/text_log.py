@@ -157,7 +157,7 @@ def _row(number: int, head: re.Match[str], fields: list[str], rooted: bool, unit
         time_s,
         algbw,
         busbw,
-        (outer, inner or outer and not placements[1]),
+        (outer, inner or (outer and not placements[1])),
     )
     # A very long time is printed with two digits, and the bandwidth then says more.
     return replace(row, time_s=size_bytes / algbw / 1e9) if "e" in timed[0] and algbw >= 1 and row.agrees() else row

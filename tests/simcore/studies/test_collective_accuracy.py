@@ -1,0 +1,34 @@
+from simcore import simulate
+from simcore.studies.collective_accuracy import accuracy_table
+
+
+def test_errors_stay_within_the_published_figures():
+    overall = accuracy_table().overall
+    assert overall.points > 1000
+    assert overall.median_error < 0.055
+    assert overall.p90_error < 0.25
+    assert overall.median_error < overall.left_out_median_error < 0.08
+
+
+def error_range(gpus, size=2**30, op="all_reduce", **collectives):
+    scenario = {
+        "workload": {"kind": "collective", "op": op, "bytes": size},
+        "cluster": {"accelerator": "h100-sxm", "gpus": gpus},
+        "options": {"collectives": collectives},
+    }
+    result = simulate(scenario)
+    assert result.error_range is None or result.error_range.low_s <= result.step_time_s <= result.error_range.high_s
+    return result.error_range
+
+
+def test_a_range_is_wider_where_clusters_disagree():
+    narrow, wide = error_range(8), error_range(32, 2**20)
+    assert narrow.high_s / narrow.low_s < wide.high_s / wide.low_s
+    assert not narrow.extrapolated
+
+
+def test_a_range_says_when_nothing_like_it_was_measured():
+    assert error_range(16384).extrapolated
+    assert error_range(32, op="reduce").extrapolated
+    assert error_range(32, algorithm="hierarchical").extrapolated
+    assert error_range(32, library="plain") is None
