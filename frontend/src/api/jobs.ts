@@ -1,0 +1,94 @@
+import { keepPreviousData, queryOptions, useMutation, useQuery } from "@tanstack/react-query";
+import { navigate } from "wouter/use-browser-location";
+import type { Doc } from "../lib/document";
+import { jobLink } from "../lib/links";
+import { answer, client } from "./client";
+import { usePaged } from "./paging";
+import { SHOWS_OWN_ERROR } from "./queryClient";
+import type { Job, Schemas, Status } from "./types";
+
+export const isLive = ({ status }: { status: Status }) => status === "queued" || status === "running";
+
+const byId = (id: string) => ({ params: { path: { id } } });
+
+/** Once a job is known to be live, each request waits at the service, so the answer shows the moment it exists. */
+export const jobQuery = (id: string) =>
+  queryOptions({
+    queryKey: ["job", id],
+    queryFn: ({ client: cache, queryKey }) => {
+      const known = cache.getQueryData<Job>(queryKey);
+      const wait = known && isLive(known) ? 1 : 0;
+      return answer(client.GET("/api/v1/jobs/{id}", { params: { path: { id }, query: { wait } } })) as Promise<Job>;
+    },
+    refetchInterval: ({ state }) => (state.data && isLive(state.data) && !state.error ? 20 : false),
+    refetchOnWindowFocus: false,
+  });
+
+export interface JobFilter {
+  q?: string;
+  status?: Status;
+  kind?: string;
+  limit?: number;
+}
+
+export const useJobs = (filter: JobFilter) =>
+  usePaged(
+    ["jobs", filter],
+    (cursor) => answer(client.GET("/api/v1/jobs", { params: { query: { ...filter, cursor } } })),
+    isLive,
+  );
+
+export const useTimeline = (id: string) =>
+  useQuery({
+    queryKey: ["timeline", id],
+    queryFn: () => answer(client.GET("/api/v1/jobs/{id}/timeline", byId(id))),
+    structuralSharing: false,
+    gcTime: 60_000,
+  });
+
+export const useLaunchFlags = (id: string) =>
+  useQuery({
+    queryKey: ["flags", id],
+    queryFn: () => answer(client.GET("/api/v1/jobs/{id}/megatron-flags", byId(id))),
+  });
+
+// A draft may be anything that the user typed: it is the service that judges it.
+const scenarioBody = (scenario: Doc) => ({ body: { scenario } as Schemas["JobRequest"] });
+
+export const preview = (scenario: Doc) => answer(client.POST("/api/v1/previews", scenarioBody(scenario)));
+
+/** A forecast that leaves no job behind. The name changes no figure, so typing it asks for nothing. */
+export function usePreview(scenario: Doc | undefined) {
+  const { name: _name, ...question } = scenario ?? {};
+  return useQuery({
+    queryKey: ["preview", question],
+    queryFn: () => preview(question),
+    enabled: scenario !== undefined,
+    placeholderData: keepPreviousData,
+    gcTime: 60_000,
+  });
+}
+
+export const isStudy = (request: Doc) => typeof request.kind === "string";
+
+function submit(request: Doc) {
+  return isStudy(request)
+    ? answer(client.POST("/api/v1/studies", { body: { study: request } as Schemas["StudyRequest"] }))
+    : answer(client.POST("/api/v1/jobs", scenarioBody(request)));
+}
+
+/** Queues a scenario or a study, and goes to its page. */
+export const useSubmit = ({ showsOwnError = false } = {}) =>
+  useMutation({
+    mutationFn: submit,
+    onSuccess: ({ id }) => navigate(jobLink(id)),
+    meta: showsOwnError ? SHOWS_OWN_ERROR : undefined,
+  });
+
+export const jobActions = {
+  rename: (id: string, name: string | null) =>
+    answer(client.PATCH("/api/v1/jobs/{id}", { ...byId(id), body: { name } })),
+  cancel: (id: string) => answer(client.POST("/api/v1/jobs/{id}/cancel", byId(id))),
+  retry: (id: string) => answer(client.POST("/api/v1/jobs/{id}/retry", byId(id))),
+  remove: (id: string) => answer(client.DELETE("/api/v1/jobs/{id}", byId(id))),
+};

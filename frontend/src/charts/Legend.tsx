@@ -1,0 +1,32 @@
+import { heatColour, type Term } from "../lib/vocabulary";
+
+export function Keyed({ term: { label, colour } }: { term: Term }) {
+  return (
+    <span className="keyed">
+      <span className="swatch" style={{ background: colour }} />
+      {label}
+    </span>
+  );
+}
+
+export function Legend({ terms }: { terms: Term[] }) {
+  return (
+    <ul className="legend" aria-label="Legend">
+      {[...new Map(terms.map((term) => [term.label, term])).values()].map((term) => (
+        <li key={term.label}>
+          <Keyed term={term} />
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+export function Ramp({ low, high, colour = heatColour }: { low: string; high: string; colour?: typeof heatColour }) {
+  return (
+    <span className="keyed muted small">
+      {low}
+      <span className="ramp" style={{ background: `linear-gradient(to right, ${[0, 0.5, 1].map(colour).join()})` }} />
+      {high}
+    </span>
+  );
+}

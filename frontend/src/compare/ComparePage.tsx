@@ -1,0 +1,118 @@
+import { useQueries } from "@tanstack/react-query";
+import { Columns3, MessageSquareText, X } from "lucide-react";
+import { jobQuery, useJobs, useSubmit } from "../api/jobs";
+import type { Job } from "../api/types";
+import { requestCommands } from "../lib/commands";
+import { differingPaths, valueAt } from "../lib/document";
+import { fieldValue } from "../lib/format";
+import { useParam } from "../lib/hooks";
+import { jobLink } from "../lib/links";
+import { jobName } from "../library/jobColumns";
+import { Page } from "../shell/Page";
+import { Button } from "../ui/Button";
+import { Card } from "../ui/Card";
+import { Select } from "../ui/Choice";
+import { Notice } from "../ui/Notice";
+import { Empty, Loading } from "../ui/States";
+import { Table } from "../ui/Table";
+import { SideBySide } from "./SideBySide";
+
+export default function ComparePage() {
+  const [listed, setListed] = useParam("jobs");
+  const ids = [...new Set(listed.split(",").filter(Boolean))];
+  const queries = useQueries({ queries: ids.map(jobQuery) });
+  const jobs = queries.flatMap(({ data }) => (data?.result ? [{ ...data, result: data.result }] : []));
+  const candidates =
+    useJobs({ kind: "forecast", status: "succeeded" }).data?.filter(({ id }) => !ids.includes(id)) ?? [];
+  const submit = useSubmit();
+  const [first, second] = jobs;
+  const study = first && second && { kind: "compare", baseline: first.scenario, scenario: second.scenario };
+  const missing = queries.some(({ isPending, data }) => !isPending && !data?.result);
+
+  return (
+    <Page
+      title="Compare runs"
+      subtitle="The first is the baseline."
+      commands={study ? requestCommands(study) : { path: "/jobs?kind=forecast" }}
+      actions={
+        study &&
+        jobs.length === 2 && (
+          <Button
+            variant="primary"
+            icon={MessageSquareText}
+            disabled={submit.isPending}
+            onClick={() => submit.mutate(study)}
+          >
+            Explain the difference
+          </Button>
+        )
+      }
+    >
+      <div className="row">
+        {jobs.map((job) => (
+          <Button
+            key={job.id}
+            label={`Remove ${jobName(job)}`}
+            onClick={() => setListed(ids.filter((id) => id !== job.id).join(","))}
+          >
+            <span className="clip">{jobName(job)}</span>
+            <X aria-hidden />
+          </Button>
+        ))}
+        <Select
+          label="Add a run"
+          value=""
+          onChange={(id) => setListed([...ids, id].join(","))}
+          options={[["", "Add a run"], ...candidates.map((job) => [job.id, jobName(job)] as const)]}
+        />
+      </div>
+      {missing && <Notice tone="warn">A run in this link is gone or has no result, and is left out.</Notice>}
+      {new Set(jobs.map(({ result }) => result.engine_version)).size > 1 && (
+        <Notice tone="warn">
+          These runs come from different engine versions, which may be part of the difference. “Explain the difference”
+          runs both again.
+        </Notice>
+      )}
+      {jobs.length >= 2 ? (
+        <>
+          <SideBySide runs={jobs.map((job) => ({ name: jobName(job), href: jobLink(job.id), result: job.result }))} />
+          <Differences jobs={jobs} />
+        </>
+      ) : (
+        <Card>
+          {queries.some(({ isPending }) => isPending) ? (
+            <Loading />
+          ) : (
+            <Empty icon={Columns3} title="Choose two or more runs">
+              Add them above, or tick them in the library.
+            </Empty>
+          )}
+        </Card>
+      )}
+    </Page>
+  );
+}
+
+function Differences({ jobs }: { jobs: Job[] }) {
+  const paths = differingPaths(jobs.map(({ scenario }) => scenario ?? {}));
+  return (
+    <Card title="What differs in the scenarios" flush>
+      {paths.length === 0 ? (
+        <Empty title="Nothing: the scenarios are the same" />
+      ) : (
+        <Table
+          label="Differences"
+          rows={paths}
+          even
+          columns={[
+            { title: "Field", cell: (path) => <code>{path}</code> },
+            ...jobs.map((job) => ({
+              title: jobName(job),
+              cell: (path: string) => fieldValue(path, valueAt(job.scenario, path)),
+            })),
+          ]}
+        />
+      )}
+    </Card>
+  );
+}

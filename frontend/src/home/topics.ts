@@ -1,0 +1,26 @@
+import { Activity, Cpu, FileStack, Layers, Network, Target } from "lucide-react";
+import type { Example } from "../api/types";
+import { valueAt } from "../lib/document";
+
+const PLAN = { title: "Plan a training run", icon: Layers };
+const NETWORK = { title: "Size the network", icon: Network };
+const FAULTS = { title: "Price faults and failures", icon: Activity };
+const FILES = { title: "Bring your own files", icon: FileStack };
+const OPERATIONS = { title: "Look at one operation", icon: Cpu };
+const TRUST = { title: "Check and calibrate", icon: Target };
+
+export const TOPICS = [PLAN, NETWORK, FAULTS, FILES, OPERATIONS, TRUST];
+
+/** Sorts an example by what it holds, so that a new one needs no entry here. */
+export function topicOf({ kind, scenario, study }: Example) {
+  if (kind === "check" || kind.startsWith("calibrate")) return TRUST;
+  if (kind === "purchase" || kind === "explore" || kind === "sensitivity") return NETWORK;
+  const asked = scenario ?? study?.scenario ?? study?.base;
+  const has = (...paths: string[]) => paths.some((path) => valueAt(asked, path) != null);
+  if (has("faults", "reliability")) return FAULTS;
+  if (has("workload.upload")) return FILES;
+  if (valueAt(asked, "workload.kind") !== "training") return OPERATIONS;
+  return has("options.routing", "options.network", "cluster.oversubscription", "cluster.upload", "cluster.preset")
+    ? NETWORK
+    : PLAN;
+}

@@ -1,0 +1,97 @@
+/** The name and colour of each thing that a result counts. A meaning keeps its colour in every view and both themes. */
+
+export interface Term {
+  label: string;
+  colour: string;
+}
+
+const OPTIMIZER = "#8f72dd";
+const COMMUNICATION = "#ea8a3a";
+
+const PARTS: Record<string, Term> = {
+  compute: { label: "Compute", colour: "#4c82e6" },
+  recompute: { label: "Recompute", colour: "#9dbcf5" },
+  optimizer: { label: "Optimizer", colour: OPTIMIZER },
+  tp_comm: { label: "Tensor-parallel traffic", colour: "#f0a23c" },
+  cp_comm: { label: "Context-parallel traffic", colour: "#eea3c4" },
+  ep_comm: { label: "Expert-parallel traffic", colour: "#d45ba4" },
+  dp_comm: { label: "Data-parallel traffic", colour: "#2fab8b" },
+  dp_ep_comm: { label: "Expert data-parallel traffic", colour: "#8fd3b6" },
+  pp_comm: { label: "Pipeline traffic", colour: "#c9c23f" },
+  host_transfer: { label: "Host transfer", colour: "#a97c55" },
+  overhead: { label: "Overhead", colour: "#69778d" },
+  pipeline_bubble: { label: "Pipeline bubble", colour: "#aab2c0" },
+  stragglers: { label: "Stragglers", colour: "#e05a52" },
+  waiting: { label: "Waiting", colour: "#c7b9a5" },
+};
+
+const MEMORY: Record<string, Term> = {
+  runtime: { label: "Runtime", colour: "#7d8594" },
+  communicators: { label: "Communicators", colour: "#c9a583" },
+  allocator_slack: { label: "Allocator slack", colour: "#c3c8d2" },
+  weights: { label: "Weights", colour: "#3f62b5" },
+  gradients: { label: "Gradients", colour: "#4bb3d6" },
+  optimizer: { label: "Optimizer state", colour: OPTIMIZER },
+  input: { label: "Input", colour: "#5f9ea0" },
+  random_state: { label: "Random state", colour: "#b5678a" },
+  communication: { label: "Communication buffers", colour: COMMUNICATION },
+  activations: { label: "Activations", colour: "#7cba59" },
+  logits: { label: "Logits", colour: "#e6cb55" },
+};
+
+/** For things with no meaning of their own: runs, strategies, the lines of a sweep. */
+const SERIES = ["#5b6ee1", "#e0803c", "#23a3a3", "#c765b8", "#8ca33b", "#d9596c", "#4aa5e0", "#a08263"] as const;
+export const NEUTRAL = "#8b94a5";
+
+const ACRONYMS = /\b(gpu|nic|tp|pp|dp|cp|ep|etp|vpp|mfu|mlp|ffn|kv|mla|nvls|sharp|ecmp|nccl|rccl|cuda|sm|id)(s?)\b/g;
+
+/** A field's or value's name as words, without the unit that its value will show. */
+export function words(name: string): string {
+  const text = name
+    .replace(/(?<!_per)_(s|us|bytes|gbps)$/, "")
+    .replace(/[_-]/g, " ")
+    .replace(ACRONYMS, (_, letters: string, ending: string) => letters.toUpperCase() + ending);
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+export function part(name: string): Term {
+  if (name.endsWith("_comm") && !PARTS[name]) {
+    const group = name.slice(0, -"_comm".length);
+    return { label: group === "world" ? "Communication" : `${words(group)} traffic`, colour: COMMUNICATION };
+  }
+  return PARTS[name] ?? { label: words(name), colour: NEUTRAL };
+}
+
+export const group = (name: string): Term => ({ label: words(name), colour: part(`${name}_comm`).colour });
+export const memoryCategory = (name: string): Term => MEMORY[name] ?? { label: words(name), colour: NEUTRAL };
+export const seriesColour = (index: number): string => SERIES[index % SERIES.length] ?? NEUTRAL;
+
+export interface Segment extends Term {
+  name: string;
+  value: number;
+}
+
+function inOrder(names: Iterable<string>, table: Record<string, Term>): string[] {
+  const known = Object.keys(table);
+  const place = (name: string) => (name in table ? known.indexOf(name) : known.length);
+  return [...new Set(names)].sort((a, b) => place(a) - place(b));
+}
+
+export const partOrder = (names: Iterable<string>) => inOrder(names, PARTS);
+export const memoryOrder = (names: Iterable<string>) => inOrder(names, MEMORY);
+
+function segments(amounts: Record<string, number>, names: string[], term: (name: string) => Term): Segment[] {
+  return names.map((name) => ({ name, value: amounts[name] ?? 0, ...term(name) })).filter(({ value }) => value > 0);
+}
+
+export const timeSegments = (breakdown: Record<string, number>) =>
+  segments(breakdown, partOrder(Object.keys(breakdown)), part);
+export const memorySegments = (categories: Record<string, number>) =>
+  segments(categories, memoryOrder(Object.keys(categories)), memoryCategory);
+
+/** From idle (0) to saturated (1): the one ramp for load, and for "more is worse" in a grid. */
+export function heatColour(share: number): string {
+  const level = Math.min(1, Math.max(0, share)) * 2;
+  const [from, to, mix] = level < 1 ? ["#79b8c4", "#ecc55c", level] : ["#ecc55c", "#d9503f", level - 1];
+  return `color-mix(in oklab, ${to} ${Math.round(mix * 100)}%, ${from})`;
+}

@@ -1,0 +1,39 @@
+import { Link } from "wouter";
+import type { JobSummary } from "../api/types";
+import { bytes, count, seconds } from "../lib/format";
+import { jobLink } from "../lib/links";
+import { studyTitle } from "../studies/kinds";
+import { StatusBadge, VerdictBadge } from "../ui/Status";
+import type { Column } from "../ui/Table";
+
+export const jobName = ({ name, kind, id }: { name?: string | null; kind: string; id: string }) =>
+  name || `${studyTitle(kind)} ${id.slice(-6)}`;
+
+export const nameColumn: Column<JobSummary> = {
+  title: "Name",
+  value: jobName,
+  cell: (job) => (
+    <>
+      <Link className="clip" href={jobLink(job.id)} title={jobName(job)}>
+        {jobName(job)}
+      </Link>
+      {job.error && job.status === "failed" && (
+        <span className="clip small text-bad" title={job.error.message}>
+          {job.error.message}
+        </span>
+      )}
+    </>
+  ),
+};
+
+export const outcomeColumns: Column<JobSummary>[] = [
+  { title: "Status", value: (job) => job.status, cell: (job) => <StatusBadge status={job.status} /> },
+  { title: "GPUs", value: (job) => job.gpus, format: count },
+  { title: "Step time", value: (job) => job.step_time_s, format: seconds },
+  { title: "Memory", value: (job) => job.device_bytes, format: bytes },
+  {
+    title: "Verdict",
+    value: (job) => job.verdict,
+    cell: (job) => job.verdict && <VerdictBadge verdict={job.verdict} />,
+  },
+];

@@ -1,0 +1,136 @@
+import type { Result } from "../api/types";
+import {
+  bytes,
+  compact,
+  count,
+  days,
+  gbps,
+  money,
+  percent,
+  plural,
+  relativeChange,
+  seconds,
+  signed,
+} from "../lib/format";
+import { part, words } from "../lib/vocabulary";
+import { Delta } from "../ui/Badge";
+import { Stat, Stats } from "../ui/Stats";
+import { VerdictBadge } from "../ui/Status";
+
+interface Props {
+  result: Result;
+  baseline?: Result;
+}
+
+/** The figures that answer the question, each with its change from the baseline. */
+export function Headline({ result, baseline }: Props) {
+  const { bound, collective, transfer, trace, error_range: range } = result;
+  return (
+    <Stats>
+      <Stat
+        label={collective || transfer ? "Time" : "Step time"}
+        value={result.step_time_s == null ? "Cannot run" : seconds(result.step_time_s)}
+        badge={<Delta value={relativeChange(result.step_time_s, baseline?.step_time_s)} />}
+        note={
+          range
+            ? `likely ${seconds(range.low_s)} to ${seconds(range.high_s)}${range.extrapolated ? ", extrapolated" : ""}`
+            : `on ${plural(result.gpus, "GPU")}`
+        }
+        hint={range?.basis}
+      />
+      <MemoryStat result={result} baseline={baseline} />
+      <TrainingStats result={result} baseline={baseline} />
+      {collective && (
+        <Stat
+          label="Bus bandwidth"
+          value={gbps(collective.bus_gbps)}
+          badge={<Delta value={relativeChange(collective.bus_gbps, baseline?.collective?.bus_gbps)} higherIsBetter />}
+          note={`algorithm bandwidth ${gbps(collective.algorithm_gbps)}`}
+        />
+      )}
+      {collective && (
+        <Stat
+          label="Algorithm"
+          value={words(collective.algorithm)}
+          note={[collective.protocol, collective.limited_by && `limited by the ${collective.limited_by}`]
+            .filter(Boolean)
+            .join(", ")}
+        />
+      )}
+      {transfer && (
+        <Stat
+          label="Rate"
+          value={gbps(transfer.rate_gbps)}
+          note={transfer.limited_by && `limited by the ${transfer.limited_by}`}
+        />
+      )}
+      {transfer && <Stat label="Pages" value={count(transfer.pages)} note={`of ${bytes(transfer.page_bytes)} each`} />}
+      {transfer && <Stat label="Commands" value={count(transfer.commands)} />}
+      {trace?.recorded_step_s != null && (
+        <Stat
+          label="Recorded step"
+          value={seconds(trace.recorded_step_s)}
+          note={`replay error ${signed(percent)(trace.replay_error)}`}
+        />
+      )}
+      {bound && !collective && !transfer && (
+        <Stat
+          label="Bound by"
+          value={<span className="stat-words">{part(bound.part).label}</span>}
+          note={`${percent(bound.share)} of the step`}
+        />
+      )}
+    </Stats>
+  );
+}
+
+function MemoryStat({ result: { memory }, baseline }: Props) {
+  const capacity = memory.capacity_bytes;
+  return (
+    <Stat
+      label="Peak memory"
+      value={memory.verdict === "unknown" && memory.device_bytes === 0 ? "Not known" : bytes(memory.device_bytes)}
+      badge={baseline && <Delta value={memory.device_bytes - baseline.memory.device_bytes} format={signed(bytes)} />}
+      note={
+        <>
+          <VerdictBadge verdict={memory.verdict} />{" "}
+          {memory.verdict === "unknown" ? "partial figure" : `of ${bytes(capacity)}`}
+        </>
+      }
+      hint="On the worst rank, with the allocator's pool, communicators and runtime"
+    />
+  );
+}
+
+function TrainingStats({ result: { training }, baseline }: Props) {
+  if (!training) return null;
+  const before = baseline?.training;
+  const { cost, cost_per_million_tokens: unitCost } = training;
+  return (
+    <>
+      <Stat
+        label="MFU"
+        value={percent(training.mfu)}
+        badge={<Delta value={relativeChange(training.mfu, before?.mfu)} higherIsBetter />}
+        note={`${count(training.tokens_per_s_per_gpu)} tokens/s/GPU`}
+        hint={training.mfu_convention}
+      />
+      {training.days != null && (
+        <Stat
+          label="Time to finish"
+          value={days(training.days)}
+          badge={<Delta value={relativeChange(training.days, before?.days)} />}
+          note={`${compact(training.gpu_hours)} GPU-hours`}
+        />
+      )}
+      {unitCost != null && (
+        <Stat
+          label="Cost, in your currency"
+          value={money(cost ?? unitCost)}
+          badge={<Delta value={relativeChange(unitCost, before?.cost_per_million_tokens)} />}
+          note={`${cost == null ? "" : money(unitCost)} per million tokens`}
+        />
+      )}
+    </>
+  );
+}

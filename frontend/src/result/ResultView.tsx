@@ -1,0 +1,45 @@
+import type { ComponentType } from "react";
+import { useTabs } from "../ui/Choice";
+import { AssumptionsTab } from "./AssumptionsTab";
+import { FaultsTab } from "./faults/FaultsTab";
+import { Headline } from "./Headline";
+import { MemoryTab } from "./memory/MemoryTab";
+import { NetworkTab } from "./network/NetworkTab";
+import { OperationsTab } from "./OperationsTab";
+import { OverviewTab } from "./OverviewTab";
+import type { Subject } from "./subject";
+import { TimelineTab } from "./TimelineTab";
+import "./result.css";
+
+type Tab = [id: string, label: string, View: ComponentType<Subject>, offered: (subject: Subject) => unknown];
+
+const TABS: Tab[] = [
+  ["overview", "Overview", OverviewTab, () => true],
+  ["timeline", "Timeline", TimelineTab, ({ jobId, result }) => jobId && result.step_time_s],
+  ["memory", "Memory", MemoryTab, ({ result }) => result.memory.stages.length],
+  ["network", "Network", NetworkTab, ({ result }) => result.network],
+  [
+    "operations",
+    "Collectives and layers",
+    OperationsTab,
+    ({ result }) => result.collectives.length + result.layers.length,
+  ],
+  ["faults", "Faults and goodput", FaultsTab, ({ result }) => result.faults ?? result.goodput],
+  ["assumptions", "Assumptions", AssumptionsTab, () => true],
+];
+
+export function ResultView(subject: Subject) {
+  const offered = TABS.filter(([, , , isOffered]) => isOffered(subject));
+  const [current, tabs] = useTabs(
+    "Views of the result",
+    offered.map(([id, label]) => [id, label]),
+  );
+  const View = offered.find(([id]) => id === current)?.[2] ?? OverviewTab;
+  return (
+    <div className="stack">
+      <Headline {...subject} />
+      {tabs}
+      <View {...subject} />
+    </div>
+  );
+}

@@ -1,0 +1,98 @@
+import type { Result, Schemas } from "../api/types";
+import { Bar } from "../charts/Bar";
+import { Legend } from "../charts/Legend";
+import { bytes, compact, count, decimal, percent, plural, seconds, times } from "../lib/format";
+import { group, NEUTRAL, words } from "../lib/vocabulary";
+import { Card } from "../ui/Card";
+import { Facts } from "../ui/Stats";
+
+/** A plan's degrees in a few characters, leaving out those that are 1. */
+export function planSummary(plan: Schemas["PlanReport"]): string {
+  const degrees = (["tp", "cp", "pp", "dp"] as const).filter((name) => plan[name] > 1 || name === "dp");
+  const text = degrees.map((name) => `${name.toUpperCase()} ${count(plan[name])}`).join(" × ");
+  return plan.ep > 1 ? `${text}, EP ${plan.ep}` : text;
+}
+
+/** Neighbouring stages of one size as a run: "3, 14 × 4, 2". */
+function runsOf(values: readonly number[]): string {
+  const starts = values.flatMap((value, index) => (value === values[index - 1] ? [] : [index]));
+  return starts
+    .map((start, run) => {
+      const length = (starts[run + 1] ?? values.length) - start;
+      return length > 1 ? `${length} × ${values[start]}` : values[start];
+    })
+    .join(", ");
+}
+
+export function PlanCard({
+  result: { model, gpus },
+  training,
+}: {
+  result: Result;
+  training: Schemas["TrainingReport"];
+}) {
+  const { plan } = training;
+  const sparse = model && model.active_parameters < model.parameters;
+  return (
+    <Card title="The plan as it was run">
+      <Facts
+        items={[
+          [
+            "Model",
+            model &&
+              `${model.name ? `${model.name}, ` : ""}${compact(model.parameters)} parameters${sparse ? `, ${compact(model.active_parameters)} active` : ""}`,
+          ],
+          [
+            "Layout",
+            `${planSummary(plan)} on ${plural(gpus, "GPU")}, ZeRO ${plan.zero}${plan.sequence_parallel ? ", sequence parallel" : ""}`,
+          ],
+          [
+            "Pipeline",
+            plan.pp > 1 &&
+              `${words(plan.schedule).replace("1f1b", "1F1B")}, ${plural(plan.vpp, "chunk")} a stage; layers by stage ${runsOf(plan.stage_layers)}`,
+          ],
+          [
+            "Batch",
+            `${plural(plan.global_batch, "sequence")} of ${count(plan.seq_len)} tokens, as ${plural(plan.micro_batches, "micro-batch", "micro-batches")} of ${plan.micro_batch}`,
+          ],
+          ["Software", `${plan.framework} (${plan.year}), ${plan.precision}, recomputation ${plan.recompute}`],
+          [
+            "Throughput",
+            `${compact(training.tokens_per_s)} tokens/s, ${decimal(training.tflops_per_gpu)} TFLOP/s per GPU`,
+          ],
+          ["MFU", training.mfu_convention],
+          ["Checkpoint", training.checkpoint_bytes > 0 && bytes(training.checkpoint_bytes)],
+          ["Host memory", training.host_bytes > 0 && `${bytes(training.host_bytes)} for the fullest rank`],
+        ]}
+      />
+    </Card>
+  );
+}
+
+export function ExpertsCard({ experts }: { experts: Schemas["ExpertReport"] }) {
+  const routes = [
+    { label: "Within the scale-up domain", colour: NEUTRAL, value: experts.scale_up_bytes },
+    { label: "Across the NICs", colour: group("ep").colour, value: experts.nic_bytes },
+  ];
+  return (
+    <Card title="Expert traffic" note="Of the busiest rank, over a step">
+      <div className="stack tight">
+        <Bar segments={routes} format={bytes} tall track />
+        <Legend terms={routes.map((route) => ({ ...route, label: `${route.label}, ${bytes(route.value)}` }))} />
+      </div>
+      <Facts
+        items={[
+          ["Dispatch", bytes(experts.dispatch_bytes)],
+          ["Combine", bytes(experts.combine_bytes)],
+          [
+            "Time",
+            `${seconds(experts.total_s)}, of which ${percent(experts.hidden_s / (experts.total_s || 1))} is hidden`,
+          ],
+          ["Tokens per expert", `${count(experts.tokens_per_expert)} in a micro-batch`],
+          ["Busiest expert", `${times(experts.hot_expert)} the mean load`],
+          ["Busiest rank", `${times(experts.busiest_rank_load)} the mean load`],
+        ]}
+      />
+    </Card>
+  );
+}

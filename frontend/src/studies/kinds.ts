@@ -1,0 +1,15 @@
+import { words } from "../lib/vocabulary";
+
+export const STUDY_TITLES: Record<string, string> = {
+  search: "Plan search",
+  sweep: "Sweep",
+  purchase: "Purchase grid",
+  sensitivity: "Sensitivity",
+  explore: "Collective explorer",
+  compare: "Comparison",
+  check: "Check",
+  calibrate_collectives: "Calibration from logs",
+  calibrate_training: "Calibration from runs",
+};
+
+export const studyTitle = (kind: string) => STUDY_TITLES[kind] ?? words(kind);

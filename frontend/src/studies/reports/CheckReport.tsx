@@ -1,0 +1,42 @@
+import type { Schemas } from "../../api/types";
+import type { Doc } from "../../lib/document";
+import { words } from "../../lib/vocabulary";
+import { Headline } from "../../result/Headline";
+import { Badge } from "../../ui/Badge";
+import { Card } from "../../ui/Card";
+import { Notice } from "../../ui/Notice";
+import { Table } from "../../ui/Table";
+import { CompareReport } from "./CompareReport";
+
+const TONES = { passed: "good", failed: "bad", not_assessed: "warn" } as const;
+
+export function CheckReport({
+  report,
+  scenario,
+  baseline,
+}: {
+  report: Schemas["CheckReport"];
+  scenario: Doc;
+  baseline: Doc;
+}) {
+  return (
+    <>
+      <Notice tone={TONES[report.status]}>
+        <strong>{report.summary}</strong>
+      </Notice>
+      <Headline result={report.result} baseline={report.comparison?.baseline} />
+      <Card title="Gates" flush>
+        <Table
+          label="Gates"
+          rows={report.gates}
+          columns={[
+            { title: "Gate", cell: (gate) => words(gate.name) },
+            { title: "Outcome", cell: (gate) => <Badge tone={TONES[gate.status]}>{words(gate.status)}</Badge> },
+            { title: "Why", cell: (gate) => gate.message },
+          ]}
+        />
+      </Card>
+      {report.comparison && <CompareReport report={report.comparison} scenario={scenario} baseline={baseline} />}
+    </>
+  );
+}

@@ -1,0 +1,56 @@
+import type { Schemas } from "../../api/types";
+import { SideBySide } from "../../compare/SideBySide";
+import type { Doc } from "../../lib/document";
+import { fieldValue } from "../../lib/format";
+import { builderLink } from "../../lib/links";
+import { Badge } from "../../ui/Badge";
+import { Card } from "../../ui/Card";
+import { Table } from "../../ui/Table";
+
+export function CompareReport({
+  report,
+  scenario,
+  baseline,
+}: {
+  report: Schemas["CompareReport"];
+  scenario: Doc;
+  baseline: Doc;
+}) {
+  return (
+    <>
+      <Card>
+        <div className="stack tight">
+          <p className="lead">{report.summary}</p>
+          <p className="prose muted">{report.cause}</p>
+        </div>
+      </Card>
+      {report.changes.length > 0 && (
+        <Card title="What was changed" flush>
+          <Table
+            label="Changes"
+            rows={report.changes}
+            even
+            columns={[
+              {
+                title: "Field",
+                cell: (row) => (
+                  <>
+                    <code>{row.field}</code> {!row.assessed && <Badge tone="warn">Not assessed</Badge>}
+                  </>
+                ),
+              },
+              { title: "Baseline", cell: (row) => fieldValue(row.field, row.before) },
+              { title: "Changed", cell: (row) => fieldValue(row.field, row.after) },
+            ]}
+          />
+        </Card>
+      )}
+      <SideBySide
+        runs={[
+          { name: "Baseline", href: builderLink(baseline), result: report.baseline },
+          { name: "Changed", href: builderLink(scenario, baseline), result: report.result },
+        ]}
+      />
+    </>
+  );
+}

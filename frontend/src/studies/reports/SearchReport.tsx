@@ -1,0 +1,144 @@
+import { Link } from "wouter";
+import type { Schemas } from "../../api/types";
+import { Bar } from "../../charts/Bar";
+import { Legend } from "../../charts/Legend";
+import { Plot } from "../../charts/Plot";
+import { binaryTicks } from "../../charts/plotSpec";
+import { LaunchFlags } from "../../job/ExportMenu";
+import { type Doc, withEdits } from "../../lib/document";
+import { bytes, change, count, days, percent, plural, seconds } from "../../lib/format";
+import { builderLink } from "../../lib/links";
+import { NEUTRAL, seriesColour, timeSegments, words } from "../../lib/vocabulary";
+import { Badge } from "../../ui/Badge";
+import { Card } from "../../ui/Card";
+import { Table } from "../../ui/Table";
+
+type Report = Schemas["SearchReport"];
+
+export function SearchReport({ report, scenario }: { report: Report; scenario: Doc }) {
+  return (
+    <>
+      <Card>
+        <p className="lead">{report.summary}</p>
+      </Card>
+      {report.plans.length > 0 && <RankedPlans report={report} />}
+      <div className="columns">
+        {report.plans.length > 0 && <Frontier report={report} scenario={scenario} />}
+        {report.flags.length > 0 && (
+          <Card title="The winner as Megatron arguments">
+            <LaunchFlags flags={report.flags} />
+          </Card>
+        )}
+      </div>
+      {report.rejected.length > 0 && (
+        <Card
+          title="Rejected plans"
+          note={`Of ${plural(report.considered, "plan")}, ${count(report.forecast)} were forecast in full; bounds settled the others`}
+          flush
+        >
+          <Table
+            label="Rejected plans"
+            rows={report.rejected}
+            columns={[
+              { title: "Reason", value: (row) => words(row.reason) },
+              { title: "Plans", value: (row) => row.plans, format: count },
+              { title: "For example", cell: (row) => <span className="muted">{row.example}</span> },
+            ]}
+          />
+        </Card>
+      )}
+    </>
+  );
+}
+
+function RankedPlans({ report: { plans } }: { report: Report }) {
+  const scale = Math.max(...plans.map(({ result }) => result.step_time_s ?? 0));
+  const [best] = plans;
+  return (
+    <Card title="Ranked plans" note="Open one to see it in full, against the best" flush>
+      <Table
+        label="Ranked plans"
+        rows={plans}
+        marked={(plan) => plan === best}
+        columns={[
+          { title: "#", value: (plan) => plans.indexOf(plan) + 1 },
+          {
+            title: "Plan",
+            value: (plan) => plan.label,
+            cell: (plan) => (
+              <Link href={builderLink(plan.scenario, plan === best ? undefined : best?.scenario)}>{plan.label}</Link>
+            ),
+          },
+          { title: "Step time", value: (plan) => plan.result.step_time_s, format: seconds },
+          {
+            title: "Behind",
+            value: (plan) => plan.behind,
+            numeric: true,
+            cell: (plan) =>
+              plan === best ? (
+                <Badge tone="good">Best</Badge>
+              ) : plan.too_close ? (
+                <Badge>{change(plan.behind)}, too close to call</Badge>
+              ) : (
+                change(plan.behind)
+              ),
+          },
+          {
+            title: "Breakdown",
+            width: "16%",
+            cell: (plan) => <Bar segments={timeSegments(plan.result.breakdown_s)} scale={scale} format={seconds} />,
+          },
+          { title: "Tokens/s/GPU", value: (plan) => plan.result.training?.tokens_per_s_per_gpu, format: count },
+          { title: "MFU", value: (plan) => plan.result.training?.mfu, format: percent },
+          best?.result.training?.days != null && {
+            title: "To finish",
+            value: (plan) => plan.result.training?.days,
+            format: days,
+          },
+          { title: "Memory", value: (plan) => plan.result.memory.device_bytes, format: bytes },
+          { title: "Headroom", value: (plan) => plan.headroom_bytes, format: bytes },
+        ]}
+      />
+      <div className="table-foot stack tight">
+        <Legend terms={plans.flatMap(({ result }) => timeSegments(result.breakdown_s))} />
+        <p className="muted small">MFU of the best: {best?.result.training?.mfu_convention}</p>
+      </div>
+    </Card>
+  );
+}
+
+function Frontier({ report: { plans, frontier }, scenario }: { report: Report; scenario: Doc }) {
+  const [best] = plans;
+  const capacity = best?.result.memory.capacity_bytes;
+  const ranked = plans.map((plan) => ({
+    x: plan.result.memory.device_bytes,
+    y: plan.result.step_time_s,
+    name: plan.label,
+    href: builderLink(plan.scenario, best?.scenario),
+  }));
+  const edge = frontier.map((point) => ({
+    x: point.device_bytes,
+    y: point.step_time_s,
+    name: point.label,
+    href: builderLink(withEdits(scenario, point.set), best?.scenario),
+  }));
+  return (
+    <Card title="Time against memory" note="Click a point to open its plan">
+      <Plot
+        height={300}
+        x={{
+          title: "Peak memory",
+          format: bytes,
+          ...binaryTicks(Math.max(capacity ?? 0, ...ranked.map(({ x }) => x))),
+        }}
+        y={{ title: "Step time", format: seconds }}
+        rules={capacity ? [{ x: capacity, label: "Capacity" }] : []}
+        series={[
+          { kind: "guide", label: "", colour: seriesColour(0), points: edge },
+          { kind: "dots", label: "Ranked plans", colour: NEUTRAL, points: ranked },
+          { kind: "dots", label: "Frontier: the fastest for its memory", colour: seriesColour(0), points: edge },
+        ]}
+      />
+    </Card>
+  );
+}

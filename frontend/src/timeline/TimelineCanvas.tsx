@@ -1,0 +1,143 @@
+import { type KeyboardEvent, type PointerEvent, useEffect, useMemo, useRef, useState } from "react";
+import type { Timeline } from "../api/types";
+import { seconds, tickTime } from "../lib/format";
+import { useWidth } from "../lib/hooks";
+import { useInk } from "../lib/theme";
+import { part } from "../lib/vocabulary";
+import { draw, GUTTER, type Picked, RULER } from "./draw";
+import { arrange, LANE_HEIGHT, spanAt } from "./lanes";
+import { panned, type Viewport, whole, zoomed } from "./viewport";
+import "./timeline.css";
+
+const TALLEST = 620;
+const POINTING_SLACK_PIXELS = 2;
+
+interface Props {
+  timeline: Timeline;
+  total_s: number;
+  view: Viewport;
+  onView: (move: (view: Viewport) => Viewport) => void;
+  query: string;
+}
+
+/** Only the lanes in sight are drawn: the canvas stays put while a spacer of the full height scrolls under it. */
+export function TimelineCanvas({ timeline, total_s, view, onView, query }: Props) {
+  const canvas = useRef<HTMLCanvasElement>(null);
+  const [frame, width] = useWidth();
+  const [scrollTop, setScrollTop] = useState(0);
+  const [picked, setPicked] = useState<Picked>();
+  const ink = useInk();
+  const { labels, tracks } = timeline;
+  const { lanes, height: lanesHeight } = useMemo(() => arrange(tracks), [tracks]);
+  const height = Math.min(TALLEST, RULER + lanesHeight);
+  const plotWidth = width - GUTTER;
+
+  useEffect(() => {
+    const context = canvas.current?.getContext("2d");
+    if (!context || width <= GUTTER) return;
+    context.canvas.width = width * devicePixelRatio;
+    context.canvas.height = height * devicePixelRatio;
+    context.scale(devicePixelRatio, devicePixelRatio);
+    draw(context, { labels, lanes, view, width, height, scrollTop, ink, picked, query });
+  }, [labels, lanes, view, width, height, scrollTop, ink, picked, query]);
+
+  // React's wheel listener is passive, and could not stop the page from scrolling or zooming.
+  useEffect(() => {
+    const element = canvas.current;
+    const onWheel = (event: WheelEvent) => {
+      const sideways = Math.abs(event.deltaX) > Math.abs(event.deltaY);
+      if (!sideways && !event.ctrlKey && !event.metaKey) return;
+      event.preventDefault();
+      const anchor = Math.max(0, event.offsetX - GUTTER) / plotWidth;
+      const factor = Math.exp(-Math.max(-60, Math.min(60, event.deltaY)) / 120);
+      onView((now) =>
+        sideways ? panned(now, event.deltaX / plotWidth, total_s) : zoomed(now, factor, anchor, total_s),
+      );
+    };
+    element?.addEventListener("wheel", onWheel, { passive: false });
+    return () => element?.removeEventListener("wheel", onWheel);
+  }, [onView, plotWidth, total_s]);
+
+  const onPointerMove = ({ buttons, movementX, nativeEvent: { offsetX, offsetY } }: PointerEvent) => {
+    if (buttons === 1) return onView((now) => panned(now, -movementX / plotWidth, total_s));
+    const y = offsetY - RULER + scrollTop;
+    const lane = offsetX < GUTTER ? undefined : lanes.find(({ top }) => top <= y && y < top + LANE_HEIGHT);
+    const pixel_s = view.span_s / plotWidth;
+    const index = lane && spanAt(lane, view.start_s + (offsetX - GUTTER) * pixel_s, POINTING_SLACK_PIXELS * pixel_s);
+    if (lane !== picked?.lane || index !== picked?.index)
+      setPicked(lane && index !== undefined ? { lane, index } : undefined);
+  };
+
+  const onKeyDown = (event: KeyboardEvent) => {
+    const moves: Record<string, (now: Viewport) => Viewport> = {
+      "+": (now) => zoomed(now, 2, 0.5, total_s),
+      "=": (now) => zoomed(now, 2, 0.5, total_s),
+      "-": (now) => zoomed(now, 0.5, 0.5, total_s),
+      "0": () => whole(total_s),
+      ArrowLeft: (now) => panned(now, -0.2, total_s),
+      ArrowRight: (now) => panned(now, 0.2, total_s),
+    };
+    const move = moves[event.key];
+    if (!move || event.ctrlKey || event.metaKey || event.altKey) return;
+    event.preventDefault();
+    onView(move);
+  };
+
+  return (
+    <>
+      <div
+        ref={frame}
+        className="timeline"
+        style={{ height }}
+        onScroll={(event) => setScrollTop(event.currentTarget.scrollTop)}
+      >
+        <div style={{ height: RULER + lanesHeight }}>
+          <canvas
+            ref={canvas}
+            tabIndex={0}
+            aria-label="Timeline. Plus and minus zoom, the arrow keys move, and zero shows the whole step."
+            style={{ width, height }}
+            onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
+            onPointerMove={onPointerMove}
+            onPointerLeave={() => setPicked(undefined)}
+            onDoubleClick={({ nativeEvent }) =>
+              onView((now) => zoomed(now, 4, (nativeEvent.offsetX - GUTTER) / plotWidth, total_s))
+            }
+            onKeyDown={onKeyDown}
+          />
+        </div>
+      </div>
+      <p className="timeline-status small">{picked ? <SpanDetails picked={picked} labels={labels} /> : <Hints />}</p>
+    </>
+  );
+}
+
+function SpanDetails({ picked: { lane, index }, labels }: { picked: Picked; labels: Timeline["labels"] }) {
+  const { track } = lane;
+  const label = labels[track.label[index] ?? 0];
+  const [microBatch = -1, start_s = 0, duration_s = 0] = [
+    track.micro_batch[index],
+    track.start_s[index],
+    track.duration_s[index],
+  ];
+  const details = [
+    part(label?.part ?? "").label,
+    `${track.stage}, ${track.stream}`,
+    microBatch >= 0 && `micro-batch ${microBatch}`,
+    `${seconds(duration_s)} from ${tickTime(start_s, Math.max(duration_s / 10, 1e-9))}`,
+  ];
+  return (
+    <>
+      <strong>{label?.name}</strong> · {details.filter(Boolean).join(" · ")}
+    </>
+  );
+}
+
+function Hints() {
+  return (
+    <span className="muted">
+      Point at a span for its details. Drag or <kbd>←</kbd> <kbd>→</kbd> to move; double-click, <kbd>Ctrl</kbd> + scroll
+      or <kbd>+</kbd> <kbd>−</kbd> to zoom.
+    </span>
+  );
+}

@@ -1,0 +1,74 @@
+/** Tracks arranged for drawing, and the searches that keep a frame's cost independent of the number of spans. */
+import type { Track } from "../api/types";
+
+export interface Lane {
+  track: Track;
+  /** The latest end among the spans up to each one. It never falls, so it can be searched even if spans overlap. */
+  reach_s: Float64Array;
+  opensStage: boolean;
+  top: number;
+}
+
+export const LANE_HEIGHT = 20;
+const STAGE_GAP = 8;
+
+export function arrange(tracks: Track[]): { lanes: Lane[]; height: number } {
+  const stages = [...new Set(tracks.map(({ stage }) => stage))];
+  const lanes: Lane[] = [];
+  let top = 0;
+  for (const stage of stages) {
+    top += STAGE_GAP / 2;
+    for (const track of tracks.filter((other) => other.stage === stage && other.start_s.length > 0)) {
+      let latest = 0;
+      const reach_s = Float64Array.from(track.start_s, (start, index) => {
+        latest = Math.max(latest, start + (track.duration_s[index] ?? 0));
+        return latest;
+      });
+      lanes.push({ track, reach_s, opensStage: lanes.at(-1)?.track.stage !== stage, top });
+      top += LANE_HEIGHT;
+    }
+    top += STAGE_GAP / 2;
+  }
+  return { lanes, height: top };
+}
+
+/** The first span from `low` on that ends after `time_s`, or the number of spans if there is none. */
+export function firstEndingAfter({ reach_s }: Lane, time_s: number, low = 0): number {
+  let high = reach_s.length;
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if ((reach_s[middle] ?? 0) > time_s) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/** The span at a time, or one within `slack_s` of it, so that a span thinner than a pixel can be pointed at. */
+export function spanAt(lane: Lane, time_s: number, slack_s: number): number | undefined {
+  const startsBy = (index: number, limit: number) => (lane.track.start_s[index] ?? Infinity) <= limit;
+  const exact = firstEndingAfter(lane, time_s);
+  if (startsBy(exact, time_s)) return exact;
+  const near = firstEndingAfter(lane, time_s - slack_s);
+  return startsBy(near, time_s + slack_s) ? near : undefined;
+}
+
+/** Visits the spans in sight, at most one for each pixel: the one that covers the pixel's far edge or follows it. */
+export function eachVisible(
+  lane: Lane,
+  start_s: number,
+  pixel_s: number,
+  pixels: number,
+  visit: (index: number, left: number, right: number) => void,
+) {
+  const { track } = lane;
+  let drawn = 0;
+  let index = firstEndingAfter(lane, start_s);
+  while (index < track.start_s.length) {
+    const from = ((track.start_s[index] ?? 0) - start_s) / pixel_s;
+    const left = Math.max(drawn, Math.floor(from));
+    if (left >= pixels) return;
+    drawn = Math.min(pixels, Math.max(left + 1, Math.round(from + (track.duration_s[index] ?? 0) / pixel_s)));
+    visit(index, left, drawn);
+    index = firstEndingAfter(lane, start_s + (drawn + 0.5) * pixel_s, index + 1);
+  }
+}

@@ -1,0 +1,42 @@
+import { Fragment, type ReactNode } from "react";
+
+export function Stats({ children }: { children: ReactNode }) {
+  return <dl className="card stats">{children}</dl>;
+}
+
+interface Props {
+  label: string;
+  value: ReactNode;
+  badge?: ReactNode;
+  note?: ReactNode;
+  hint?: string;
+}
+
+export function Stat({ label, value, badge, note, hint }: Props) {
+  return (
+    <div className="stat" title={hint}>
+      <dt>{label}</dt>
+      <dd className="stat-value">
+        <span>{value}</span>
+        {badge}
+      </dd>
+      {note && <dd className="stat-note">{note}</dd>}
+    </div>
+  );
+}
+
+/** Names and values in two columns. A value that is null or false is left out. */
+export function Facts({ items }: { items: [name: string, value: ReactNode][] }) {
+  return (
+    <dl className="facts">
+      {items
+        .filter(([, value]) => value != null && value !== false)
+        .map(([name, value], index) => (
+          <Fragment key={index}>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </Fragment>
+        ))}
+    </dl>
+  );
+}

@@ -1,0 +1,51 @@
+import type { Progress, Status, Verdict } from "../api/types";
+import { Bar } from "../charts/Bar";
+import { count } from "../lib/format";
+import { words } from "../lib/vocabulary";
+import { Badge, type Tone } from "./Badge";
+
+const STATUS_TONES: Record<Status, Tone> = {
+  queued: "neutral",
+  running: "accent",
+  succeeded: "good",
+  failed: "bad",
+  cancelled: "neutral",
+};
+const VERDICT_TONES: Record<string, Tone> = { fits: "good", tight: "warn", does_not_fit: "bad" } satisfies Partial<
+  Record<Verdict, Tone>
+>;
+
+export const STATUSES = Object.keys(STATUS_TONES) as Status[];
+
+export const StatusBadge = ({ status }: { status: Status }) => (
+  <Badge tone={STATUS_TONES[status]}>{words(status)}</Badge>
+);
+
+export const VerdictBadge = ({ verdict }: { verdict: string }) => (
+  <Badge tone={VERDICT_TONES[verdict]}>{words(verdict)}</Badge>
+);
+
+const PROGRESS_COLOURS = {
+  succeeded: "var(--good)",
+  failed: "var(--bad)",
+  cancelled: "var(--muted)",
+  running: "var(--accent)",
+};
+
+export function ProgressBar({ progress }: { progress: Progress }) {
+  const segments = Object.entries(PROGRESS_COLOURS)
+    .map(([status, colour]) => ({ label: words(status), colour, value: progress[status as Status] }))
+    .filter(({ value }) => value > 0);
+  const ended = progress.total - progress.queued - progress.running;
+  return (
+    <div className="row nowrap">
+      <div className="grow">
+        <Bar segments={segments} scale={progress.total} format={count} track />
+      </div>
+      <span className="number muted small">
+        {count(ended)} of {count(progress.total)}
+        {progress.failed > 0 && `, ${count(progress.failed)} failed`}
+      </span>
+    </div>
+  );
+}
