@@ -6,7 +6,7 @@ workload:
   seq_len: 8192
   global_batch: 2048
   micro_batch: 1
-  parallel: {tp: 8, pp: 16, vpp: 8, zero: 1, sequence_parallel: true, embedding_slots: true}
+  parallel: {tp: 8, cp: 2, pp: 16, vpp: 8, zero: 1, sequence_parallel: true, embedding_slots: true}
   runtime: {framework: megatron, precision: bf16}
 cluster: {accelerator: h100-sxm, gpus: 16384, nic_gbps: 400}
 faults: {jitter: 0.02, trials: 20}

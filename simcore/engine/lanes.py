@@ -58,8 +58,7 @@ class LaneRun:
         if self._sent:
             part = next(task.send.part for task in self.lane.tasks if task.send)
             self.streams.busy[SEND_STREAM] = self._sent, part
-        for name in list(self.streams.busy):
-            yield from self._walker.wait(name, self.streams)
+        yield from self._walker.drain(self.streams)
         self.finished = True
 
     def _known_seconds(self, task: Task) -> Time | None:

@@ -96,7 +96,16 @@ class Walker:
         else:
             self._apply(self.timing(block, lags), streams, 1)
 
-    def wait(self, name: str, streams: Streams) -> Walk:
+    def drain(self, streams: Streams) -> Walk:
+        """Wait for all that was launched, the earliest first, so that each tag is booked its own share."""
+        ends = []
+        for until, part in streams.busy.values():
+            ends.append(((yield until) if isinstance(until, simpy.Event) else until, part))
+        streams.busy.clear()
+        for until, part in sorted(ends) if type(self.pace) is float else ends:
+            self._reach(until, part, streams)
+
+    def _wait(self, name: str, streams: Streams) -> Walk:
         if name in streams.busy:
             until, part = streams.busy.pop(name)
             self._reach((yield until) if isinstance(until, simpy.Event) else until, part, streams)
@@ -137,7 +146,7 @@ class Walker:
                 if self.recorder:
                     self.recorder.hold(item.category, item.size_bytes, streams.now)
             elif type(item) is Wait:
-                yield from self.wait(item.on, streams)
+                yield from self._wait(item.on, streams)
             else:
                 yield from self.run(item, streams)  # type: ignore[arg-type]
 

@@ -22,6 +22,8 @@ _PART_NAMES = {
     "pp_comm": "exposed sends between stages",
     "pipeline_bubble": "the pipeline bubble",
     "host_transfer": "transfers to and from the host",
+    "waiting": "waiting for other ranks",
+    "unexplained": "unexplained stalls",
     "stragglers": "waiting for slow GPUs",
 }
 
@@ -82,8 +84,9 @@ def group_reports(comms: Mapping[CommCost, float], breakdown_s: Mapping[str, flo
 def calls_per_step(prepared: Prepared, run: Run) -> dict[CommCost, float]:
     """How often each collective runs, averaged over all the ranks that its groups cover."""
     calls: dict[CommCost, float] = {}
+    stands_for = prepared.job_gpus / sum(len(rank_class.ranks) for rank_class in prepared.program.classes)
     for rank_class, comms in zip(prepared.program.classes, run.comms, strict=True):
-        ranks = len(rank_class.ranks)
+        ranks = len(rank_class.ranks) * stands_for
         for comm, count in comms.items():
             groups = comm.groups
             covered = groups.size * len(groups.listed) if groups.listed else groups.ranks

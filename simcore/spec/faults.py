@@ -12,19 +12,23 @@ Factor = Annotated[float, Field(ge=1, le=1000)]
 
 class SlowGpu(Input):
     rank: Index
+    """Counted from 0."""
     factor: Factor
     """Multiplies the rank's compute time."""
 
 
 class SlowNode(Input):
     node: Index
+    """Counted from 0 among the job's nodes."""
     factor: Factor
     """Multiplies the compute time of every rank on the node."""
 
 
 class Faults(NetworkFaults):
     slow_gpus: tuple[SlowGpu, ...] = ()
+    """GPUs that compute slowly."""
     slow_nodes: tuple[SlowNode, ...] = ()
+    """Nodes whose GPUs all do."""
     jitter: Annotated[float, Field(ge=0, le=1)] = 0.0
     """Relative standard deviation of each rank's compute time for one micro-batch."""
     trials: Count = 1
@@ -35,9 +39,11 @@ class Reliability(Input):
     """Failures and checkpoints over a whole run."""
 
     failures_per_1000_node_days: Positive | None = None
+    """Per server of eight GPUs; 3.8 by default."""
     interruptions_per_week: Positive | None = None
     """Of the whole job; stands in for the rate per node."""
     checkpoint_bytes: Bytes | None = None
+    """13 for each parameter by default."""
     storage_gbps: Positive | None = None
     """What the checkpoint store takes from the whole job."""
     save_s: NonNegative | None = None

@@ -21,7 +21,9 @@ class StageMemory(Document):
     reserved_bytes: int
     device_bytes: int
     peak_at_s: float
+    """From the start of the step."""
     peak_during: str
+    """The pass that reaches the peak."""
     by_category_bytes: dict[str, int]
     """Sums to `device_bytes`: the allocated categories, then `allocator_slack`, `communicators` and `runtime`."""
 
@@ -36,9 +38,13 @@ class Memory(Document):
     device_bytes: int
     """With the context and communicators, as nvidia-smi shows it."""
     capacity_bytes: int | None
+    """What the device exposes; null if unknown."""
     verdict: Verdict
+    """`tight` where the forecast's own error could decide either way."""
     worst_stage: int = 0
+    """An index into `stages`."""
     stages: tuple[StageMemory, ...] = ()
+    """Every class of ranks, or the 256 fullest."""
 
 
 class CommReport(Document):
@@ -48,11 +54,14 @@ class CommReport(Document):
     op: str
     ranks: int
     size_bytes: int
+    """The whole buffer, as in nccl-tests."""
     algorithm: str
     count: int
+    """Calls in a step."""
     time_s: float
     """Of one call, with the network to itself."""
     bus_gbps: float
+    """Bus bandwidth, as nccl-tests defines it."""
 
 
 class GroupReport(Document):
@@ -61,8 +70,11 @@ class GroupReport(Document):
     name: str
     ranks: int
     size_bytes: int
+    """The buffers of all calls in a step."""
     total_s: float
+    """All calls, each with the network to itself."""
     exposed_s: float
+    """What it adds to the step."""
     bus_gbps: float
 
 
@@ -82,7 +94,9 @@ class Bound(Document):
     """What limits the step."""
 
     part: str
+    """The largest part of the breakdown."""
     share: float
+    """Of the step time."""
     message: str
 
 
@@ -92,14 +106,17 @@ class ErrorRange(Document):
     low_s: float
     high_s: float
     runs: int
+    """How many measured runs it rests on."""
     basis: str
     extrapolated: bool = False
+    """Whether the scenario lies beyond them."""
 
 
 class Result(Document):
     name: str | None = None
     kind: Literal["layer_table", "training", "collective", "transfer", "trace"]
     gpus: int
+    """GPUs that the job uses."""
     step_time_s: float | None
     """Until the slowest rank finishes; null only where the work cannot run at all."""
     error_range: ErrorRange | None = None
@@ -109,6 +126,7 @@ class Result(Document):
     memory: Memory
     groups: tuple[GroupReport, ...] = ()
     collectives: tuple[CommReport, ...] = ()
+    """The 200 costliest."""
     layers: tuple[LayerReport, ...] = ()
     network: NetworkReport | None = None
     model: ModelReport | None = None
@@ -119,5 +137,8 @@ class Result(Document):
     faults: FaultReport | None = None
     goodput: GoodputReport | None = None
     findings: tuple[Finding, ...] = ()
+    """The most severe first."""
     assumptions: tuple[Assumption, ...] = ()
+    """Every value that the scenario left to a default."""
     engine_version: str
+    """Changes whenever a forecast can change."""

@@ -70,15 +70,23 @@ class Options(Input):
     compute_scale: Positive | None = None
     """Multiplies the compute times of a layer table or a trace: 0.5 is a GPU twice as fast."""
     collectives: CollectiveOptions = Field(default_factory=CollectiveOptions)
+    """The collective library and its switches."""
     calibration: Label | FileRef | None = None
     """A calibration, by name or as a file."""
 
 
 class Scenario(Input):
     name: Label | None = None
+    """A label for lists and reports."""
     workload: Workload
+    """What runs."""
     cluster: ClusterSpec | None = None
+    """Where it runs. Only a profiler trace, replayed as recorded, can do without."""
     faults: Faults | None = None
+    """What is slow or broken."""
     budget: Budget | None = None
+    """The whole run, for days and cost to finish."""
     reliability: Reliability | None = None
+    """Asks for goodput under failures; `{}` takes published defaults."""
     options: Options = Field(default_factory=Options)
+    """How the forecast is made."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from simcore.collectives.cost import CommCost, Library
-from simcore.engine.program import MAIN, Block, Hold, Op, Wait, compute
+from simcore.engine.program import MAIN, Block, Hold, Op, Wait, communicate, compute
 from simcore.spec.groups import Groups
 from simcore.spec.layer_table import DLRM_POLICIES, TRANSFORMER_POLICIES, LayerTable, Row
 from simcore.workloads.layer_table.footprint import GRADIENT_ROWS
@@ -60,7 +60,8 @@ class Sweeps:
         cost = self.cost(row, column)
         if cost is None:
             return []
-        op = Op(f"{row.name} {cost.op}", f"{cost.groups.name}_comm", cost.time_s + row.delay_ns * 1e-9, cost, stream)
+        op = communicate(f"{row.name} {cost.op}", cost, stream, tag=cost.groups.name if stream else "")
+        op.seconds += row.delay_ns * 1e-9
         if row.name in GRADIENT_ROWS:
             return [op]
         input_bytes = cost.size_bytes / cost.groups.size if cost.op == "all_gather" else cost.size_bytes

@@ -32,6 +32,11 @@ def test_tensor_traffic_blocks_and_gradient_traffic_overlaps():
     assert result.bound.part == "tp_comm"
 
 
+def test_queued_gradient_traffic_is_booked_to_its_own_group():
+    rows = row(weight=f"0 ALLGATHER {4 * GB}"), row(weight=f"0 ALLGATHER_DP_EP {GB}")
+    assert milliseconds(forecast(workload(*rows, ep=2, all_gpus=4))) == {"dp_comm": 30, "dp_ep_comm": 5}
+
+
 def test_the_delay_follows_each_collective():
     result = forecast(workload(row(forward=f"{MS} ALLGATHER {GB}", delay_ns=2 * MS), tp=2, all_gpus=2))
     assert result.step_time_s == approx(0.008)
