@@ -10,21 +10,26 @@ from simcore.hardware.dispatch import Obstacle, Queue, commands, obstacles
 from simcore.hardware.pages import TILE, Pages, logical_bytes, paginate
 from simcore.spec.accelerator import Accelerator
 from simcore.spec.findings import Finding, Fix, Notes
-from simcore.spec.operations import Direction, Dispatch, Dtype, Tensor
+from simcore.spec.operations import Direction, Dispatch, Tensor
 from simcore.spec.units import size
 
+Cure = tuple[str, dict[str, JsonValue]]
+"""In words, and as edits to the scenario."""
+
 _WORTH_SAYING_PADDING = 1.25
+_INTERLEAVE = Fix(
+    label="Interleave the tensor", set={"workload.tensor.placement": "interleaved", "workload.tensor.shard_shape": None}
+)
 
 
 def transfer_findings(pages: Pages, chip: Chip, queue: Queue, direction: Direction) -> Iterator[Finding]:
     """An error for each obstacle, with the edits that clear all of them."""
     found = obstacles(pages, queue)
-    fixes = tuple(_fixes(pages, chip, queue, direction)) if found else ()
+    cures = dict(_cures(pages, chip, queue, direction)) if found else {}
+    fixes = tuple(Fix(label=f"Use {cure}", set=edits) for cure, edits in cures.items())
     for obstacle in found:
-        cures = " Or: ".join(f"{fix.label}." for fix in fixes)
-        yield Finding(
-            code=obstacle, severity="error", message=f"{_stated(obstacle, pages, queue)} {cures}", fixes=fixes
-        )
+        message = f"{_stated(obstacle, pages, queue)} It passes with {', or with '.join(cures)}."
+        yield Finding(code=obstacle, severity="error", message=message, fixes=fixes)
 
 
 def _stated(obstacle: Obstacle, pages: Pages, queue: Queue) -> str:
@@ -38,15 +43,15 @@ def _stated(obstacle: Obstacle, pages: Pages, queue: Queue) -> str:
     return f"{what} is {needed:,} B, and one command carries at most {queue.command_data_bytes:,} B in its hugepage."
 
 
-def _fixes(pages: Pages, chip: Chip, queue: Queue, direction: Direction) -> Iterator[Fix]:
+def _cures(pages: Pages, chip: Chip, queue: Queue, direction: Direction) -> Iterator[Cure]:
     """The smallest change within the profile's year, and the current runtime, which has neither limit."""
-    options = [(pages, queue.profile), (pages, "2023-split")]
+    options: list[tuple[Pages, Dispatch]] = [(pages, queue.profile), (pages, "2023-split")]
     if pages.layout == "row_major" and not any(side % TILE for side in pages.tensor.shard_shape or ()):
         tiled = _as_tiles(pages, chip)
         options += [(tiled, profile) for _, profile in options if tiled]
     passing = [(way, profile) for way, profile in options if not obstacles(way, replace(queue, profile=profile))]
     for way, profile in (*passing[:1], (pages, "current")):
-        yield _fix(pages, way, queue, profile, commands(way, chip, replace(queue, profile=profile), direction).count)
+        yield _cure(pages, way, queue, profile, commands(way, chip, replace(queue, profile=profile), direction).count)
 
 
 def _as_tiles(pages: Pages, chip: Chip) -> Pages | None:
@@ -57,7 +62,7 @@ def _as_tiles(pages: Pages, chip: Chip) -> Pages | None:
     return paginate(tensor, chip)
 
 
-def _fix(before: Pages, after: Pages, queue: Queue, profile: Dispatch, count: int) -> Fix:
+def _cure(before: Pages, after: Pages, queue: Queue, profile: Dispatch, count: int) -> Cure:
     edits: dict[str, JsonValue] = {}
     changes = []
     if after is not before:
@@ -67,7 +72,7 @@ def _fix(before: Pages, after: Pages, queue: Queue, profile: Dispatch, count: in
     if profile != queue.profile:
         edits["workload.dispatch"] = profile
         changes.append(f"dispatch '{profile}'")
-    return Fix(label=f"It passes in {count:,} command{'s' * (count > 1)} with {', and '.join(changes)}", set=edits)
+    return f"{', and '.join(changes)} ({count:,} command{'s' * (count > 1)})", edits
 
 
 def check_placement(pages: Pages, chip: Chip, notes: Notes) -> None:
@@ -85,11 +90,6 @@ def check_placement(pages: Pages, chip: Chip, notes: Notes) -> None:
         notes.info("padding", message)
 
 
-_INTERLEAVE = Fix(
-    label="Interleave the tensor", set={"workload.tensor.placement": "interleaved", "workload.tensor.shard_shape": None}
-)
-
-
 def check_large_tensors(
     accelerator: Accelerator, shapes: Mapping[str, tuple[int, ...]], year: int | None, notes: Notes
 ) -> None:
@@ -97,11 +97,9 @@ def check_large_tensors(
     if (chip := paged_chip(accelerator)) is None:
         return
     queue = Queue("2023" if year is not None and year <= 2023 else "current")
-    dtype: Dtype = "bfloat16"
     for name, shape in shapes.items():
         tiles, rows = (
-            paginate(Tensor.model_construct(shape=shape, dtype=dtype, layout=layout), chip)
-            for layout in ("tile", "row_major")
+            paginate(Tensor.model_construct(shape=shape, layout=layout), chip) for layout in ("tile", "row_major")
         )
         subject = f"The {name} tensor, {' x '.join(f'{extent:,}' for extent in shape)},"
         if "page-too-large" in obstacles(rows, queue):

@@ -8,8 +8,10 @@ from simcore.collectives.cost import Library
 from simcore.collectives.strategies import WAYS, Phase, Plan, StrategyLibrary, Way, all_reduce_plan
 from simcore.collectives.tenstorrent import TenstorrentLibrary
 from simcore.engine.run import Run
+from simcore.forecast.collective_errors import collective_error_range
 from simcore.forecast.context import Context, Prepared, Sections, Site
 from simcore.forecast.operations import all_reduce
+from simcore.forecast.operations.errors import chip_error_range
 from simcore.forecast.operations.job import CollectiveJob, collective_job
 from simcore.forecast.operations.paged import PagedCollective, say_not_paged
 from simcore.spec.errors import InputError
@@ -45,10 +47,16 @@ def prepare(context: Context) -> Prepared:
     report, message = paged.explained(plan, report) if paged else (report, None)
 
     def sections(run: Run, memory: Memory) -> Sections:
-        if message is None:
+        if job.is_empty:
             return {"collective": report}
+        if message is None:
+            likely = None
+            if plan.way in (None, "native"):  # The other strategies are no operation that was measured.
+                likely = collective_error_range(library, workload.op, job.groups, job.size_bytes, run.step_time_s)
+            return {"collective": report, "error_range": likely}
         part, seconds = max(run.breakdown_s.items(), key=lambda item: item[1])
-        return {"collective": report, "bound": Bound(part=part, share=seconds / run.step_time_s, message=message)}
+        bound = Bound(part=part, share=seconds / run.step_time_s, message=message)
+        return {"collective": report, "bound": bound, "error_range": chip_error_range(job.groups.size, run.step_time_s)}
 
     return Prepared("collective", collective_program(workload.op, plan, job.ranks, held_bytes), site, sections)
 

@@ -43,7 +43,7 @@ def collective_job(context: Context, workload: CollectiveWorkload) -> tuple[Site
     ranks = _placed(workload, site.cluster)
     in_order = isinstance(ranks, range)
     groups = Groups(_GROUP, len(ranks), 1, len(ranks)) if in_order else Groups.of(_GROUP, (tuple(ranks),))
-    pages = workload.tensor and paginate(workload.tensor, paged_chip(site.cluster.accelerator))
+    pages = paginate(workload.tensor, paged_chip(site.cluster.accelerator)) if workload.tensor else None
     if pages and pages.tensor.layout is None:
         notes.assume("workload.tensor.layout", pages.layout, "the device's usual layout")
     job = CollectiveJob(

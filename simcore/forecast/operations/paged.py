@@ -62,7 +62,7 @@ class PagedCollective:
         chain = library.tuned(tuning).route(job.groups).chain
         workers = _workers(job, library, chain, notes)
         slicing = _slicing(job, pages, workers) if pages and workload.op in ("reduce_scatter", "all_reduce") else None
-        runs = slicing and contiguous_reads(slicing)
+        runs = contiguous_reads(slicing) if slicing else None
         tuning = replace(tuning, workers=workers, reads=runs if workload.contiguous_reads else None)
         return cls(job, library.tuned(tuning), tuning, workers, chain, slicing, runs, notes)
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from simcore.formats.launch.keys import Entry
+from simcore.formats.launch.keys import Entry, say_unread
 from simcore.formats.shell.expansion import Variables
 from simcore.formats.shell.tokens import ShellError
 from simcore.formats.shell.unknowns import is_unknown, shown, without
@@ -19,7 +19,10 @@ TELLTALE = re.compile(
 )
 _MOST_CHARACTERS = 2**20
 _FLAG = re.compile(r"--[A-Za-z][\w.-]*")
-_DIRECTIVE = re.compile(r"^#SBATCH[ \t]+(--[\w-]+|-N)[ \t=]*(?:gpu:)?(?:[A-Za-z]\w*:)?(\d{1,9})\b", re.MULTILINE)
+_DIRECTIVE = re.compile(r"^#SBATCH([^#\n]{0,1000})", re.MULTILINE)
+_COUNT = re.compile(r"\s(--[\w-]+|-N)[ \t=]*(?:gpu:)?(?:[A-Za-z]\w*:)?(\d{1,9})\b")
+_HOLDS_PATH = re.compile(r"SCRIPT|PATH|DIR|FILE", re.IGNORECASE)
+_HOLDS_FLAGS = re.compile(r"ARGS|OPTIONS|OPTS|FLAGS", re.IGNORECASE)
 _NODE_COUNTS = ("SLURM_NNODES", "SLURM_JOB_NUM_NODES")
 _GPU_COUNTS = ("SLURM_GPUS_PER_NODE", "SLURM_GPUS_ON_NODE")
 _SLURM = {
@@ -39,13 +42,16 @@ def megatron_entries(text: str, file: str, notes: Notes) -> dict[str, Entry]:
     if len(text) > _MOST_CHARACTERS:
         message = f"found a script of {len(text):,} characters; the limit is {_MOST_CHARACTERS:,}"
         raise InputError("limit-exceeded", message, file=file)
-    directives = {flag: count for flag, count in _DIRECTIVE.findall(text) if flag in _SLURM}
+    directives = {flag: count for flag, count in _COUNT.findall("\n".join(_DIRECTIVE.findall(text))) if flag in _SLURM}
     environment: Variables = {name: (count,) for flag, count in directives.items() for name in _SLURM[flag]}
     try:
         commands, variables = _from_list(text) or follow(text, environment)
     except ShellError as fault:
         raise InputError("bad-syntax", fault.message, file=file, line=fault.line) from None
     words = _launch(_joined(commands, file, notes), variables, file, notes)
+    if sourced := [shown(command.words[1]) for command in commands if _is_sourcing(command)]:
+        message = f"{file} sources {', '.join(sourced[:5])}, which was not read; what that sets is unknown here."
+        notes.info("sourced-file", message)
     lines = _lines_of_flags(text)
     entries = {f"#SBATCH {flag}": Entry(count) for flag, count in directives.items()}
     entries |= {name: Entry(" ".join(value)) for name, value in variables.items() if _SETTINGS.fullmatch(name)}
@@ -114,15 +120,15 @@ def _flags(words: Sequence[str], file: str, notes: Notes) -> Iterator[tuple[str,
         # What follows the launcher's last flag is the program, and after that come variables of further flags.
         program = next((at for at, value in enumerate(values) if at and _is_program(value)), len(values))
         kept, rest = values[:program], values[program + 1 :]
-        while len(kept) > 1 and _is_wholly_unknown(kept[-1]):
+        while kept and _is_wholly_unknown(kept[-1]) and (len(kept) > 1 or _HOLDS_FLAGS.search(kept[-1])):
             rest.append(kept.pop())
-        strays += [shown(word) for word in rest if _is_wholly_unknown(word)]
+        strays += [word for word in rest if _is_wholly_unknown(word) and not _HOLDS_PATH.search(word)]
         yield flag, " ".join(kept)
-    if strays:
-        names = ", ".join(list(dict.fromkeys(strays))[:10])
-        notes.warn(
-            "unresolved-variable", f"{file} passes on {names}, which it does not settle; flags there were not read."
-        )
+    say_unread(file, strays, notes)
+
+
+def _is_sourcing(command: Command) -> bool:
+    return command.words[0] in ("source", ".") and len(command.words) > 1
 
 
 def _is_program(word: str) -> bool:

@@ -40,7 +40,10 @@ def read_deepspeed(text: str, file: str) -> Parsed:
     book.put("runtime.grad_dtype", book.choice("data_types.grad_accum_dtype", _WIDTHS))
     book.choice("optimizer.type", _ADAMS)
     _zero(book)
-    return book.parsed(_IRRELEVANT.fullmatch, accumulation=book.count("gradient_accumulation_steps"))
+    # Given the whole batch alone, DeepSpeed does not accumulate.
+    only_whole = book.entries.keys().isdisjoint(("gradient_accumulation_steps", "train_micro_batch_size_per_gpu"))
+    accumulation = 1 if only_whole and "global_batch" in book.fields else book.count("gradient_accumulation_steps")
+    return book.parsed(_IRRELEVANT.fullmatch, accumulation=accumulation)
 
 
 def _zero(book: KeyBook) -> None:

@@ -30,10 +30,14 @@ class Entry(NamedTuple):
 
 def entries_of(document: Mapping[str, Any], line_of: Callable[[str], int | None]) -> dict[str, Entry]:
     """Nested tables by dotted key, each value as text."""
-    return {
-        name: Entry(value if isinstance(value, str) else json.dumps(value, default=str), line_of(name))
-        for name, value in flatten(document).items()
-    }
+    return {name: Entry(_as_text(value), line_of(name)) for name, value in flatten(document).items()}
+
+
+def _as_text(value: object) -> str:
+    """One spelling for 1e9 and 1000000000, so that two files compare equal."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        value = int(value)
+    return value if isinstance(value, str) else json.dumps(value, default=str)
 
 
 class KeyBook:
@@ -43,7 +47,7 @@ class KeyBook:
     """
 
     def __init__(self, file: str, entries: Mapping[str, Entry], blanks: tuple[str, ...] = ()) -> None:
-        self.file, self.entries = file, entries
+        self.file, self.entries = file, dict(entries)
         self.fields: dict[str, Any] = {}
         self.notes = Notes()
         self._blanks = blanks
@@ -74,7 +78,11 @@ class KeyBook:
         return _TRUTHS[text.lower()]
 
     def switch(self, *names: str) -> bool:
-        """Whether any of them is on."""
+        """Whether any of them is on. A switch takes no value, so a variable after one holds further flags."""
+        for name in names:
+            if name in self.entries and is_unknown(self.entries[name].text):
+                say_unread(self.file, [self.entries[name].text], self.notes)
+                self.entries[name] = self.entries[name]._replace(text="")
         truths = [self.truth(name) for name in names]
         return any(truths)
 
@@ -136,7 +144,7 @@ class KeyBook:
         unresolved = {field: keys[name] for field, name in self._unresolved.items()}
         config = LaunchConfig(self.file, self.fields, tuple(keys.values()), unresolved, **facts)
         if left := config.not_assessed:
-            self.notes.warn("not-assessed", f"{self.file} has keys that were not assessed: {listed(left.items())}.")
+            self.notes.warn("not-assessed", f"{self.file} has keys that were not assessed: {_listed(left.items())}.")
         summary: dict[str, JsonValue] = {
             **with_edits({}, self.fields),
             **{name: value for name, value in facts.items() if value is not None},
@@ -166,7 +174,13 @@ class KeyBook:
             raise InputError(info.code, info.message, file=self.file, line=line, field=name or info.field) from None
 
 
-def listed(pairs: Iterable[tuple[str, str]]) -> str:
+def say_unread(file: str, variables: Iterable[str], notes: Notes) -> None:
+    if names := list(dict.fromkeys(map(shown, variables))):
+        message = f"{file} passes on {', '.join(names[:10])}, which it does not settle; flags there were not read."
+        notes.warn("unresolved-variable", message)
+
+
+def _listed(pairs: Iterable[tuple[str, str]]) -> str:
     shown_pairs = [f"{name[:80]} {value[:40]}".strip() for name, value in pairs]
     more = len(shown_pairs) - _KEYS_LISTED
     return ", ".join(shown_pairs[:_KEYS_LISTED]) + (f" and {more:,} more" if more > 0 else "")

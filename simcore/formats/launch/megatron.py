@@ -36,9 +36,7 @@ _IRRELEVANT = re.compile(
     |no-create-attention-mask-in-dataloader|(no-)?log-.*|logging-level|timing-log-.*|tensorboard-.*|wandb-.*|eval-.*
     |(no-)?(save|load)(-.*)?|finetune|.*ckpt-.*|async-save|pretrained-checkpoint|use-checkpoint-args|(no-)?one-logger.*
     |(pytorch-)?profile.*|use-pytorch-profiler|manual-gc.*|no-check-for-nan-in-loss-and-grad|use-cpu-initialization
-    # What the forecast takes for granted
-    |use-mcore-models|enable-experimental|moe-grouped-gemm|moe-permute-fusion|cross-entropy-(loss-fusion|fusion-impl)
-    |attention-softmax-in-fp32|no-pipeline-parallel|deepspeed-activation-checkpointing
+    |use-mcore-models|enable-experimental
     )""",
     re.VERBOSE,
 )
@@ -168,7 +166,10 @@ def _switches(book: KeyBook) -> None:
     asked = book.switch("--use-flash-attn", "--use-flash-attn-v2", "--use-flash-attn-triton")
     book.put("runtime.flash_attention", fused if fused is not None else True if asked else False if local else None)
     book.put("runtime.overlap_tp", book.switch("--tp-comm-overlap"))
-    book.put("runtime.overlap_dp", book.switch("--overlap-grad-reduce", "--overlap-param-gather"))
+    halves = ("--overlap-grad-reduce", "--overlap-param-gather")
+    book.put("runtime.overlap_dp", book.switch(*halves))
+    if book.fields.get("parallel.zero") and len(book.entries.keys() & halves) == 1:
+        book.leave(*halves)  # Both are overlapped, which is more than was asked.
     book.put("runtime.overlap_ep", book.switch("--overlap-moe-expert-parallel-comm"))
     book.put("runtime.overlap_pp", False if book.switch("--no-overlap-p2p-communication") else None)
     book.put("runtime.offload_optimizer", book.switch("--optimizer-cpu-offload", "--cpu-optimizer"))
@@ -183,7 +184,7 @@ def _restated_defaults(book: KeyBook) -> None:
         "--optimizer": ("adam",),
         "--optimizer-offload-fraction": ("1", "1.0"),
         "--recompute-modules": ("core_attn",),
-        "--moe-token-dispatcher-type": ("alltoall", "flex"),
+        "--moe-token-dispatcher-type": ("alltoall",),
         "--main-grads-dtype": ("fp32",),
         "--main-params-dtype": ("fp32",),
     }

@@ -78,7 +78,7 @@ def _vocabulary(book: KeyBook) -> None:
     kind = kind or "gpt2bpetokenizer" * ("--merge-file" in book.entries)
     named = (size for pattern, size in _NAMED_VOCABULARIES if re.search(pattern, path))
     if vocab := _VOCABULARIES.get(kind) or next(named, None):
-        book.text("--tokenizer-type")
+        book.text(_TOKENIZER[kind not in _VOCABULARIES])
         book.put("model.vocab", vocab)
         book.notes.info("assumed-vocabulary", f"{book.file} has no --vocab-size; its tokenizer usually has {vocab:,}.")
 

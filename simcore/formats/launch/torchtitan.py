@@ -16,7 +16,7 @@ _MODELS = {
     ("llama2", "7b"): "llama2-7b",
     ("llama2", "13b"): "llama2-13b",
     ("llama2", "70b"): "llama2-70b",
-    ("deepseek_v3", "16b"): "deepseek-v3-16b",
+    ("deepseek_v3", "16b"): "deepseek-v2-lite",
     ("deepseek_v3", "236b"): "deepseek-v2",
     ("deepseek_v3", "671b"): "deepseek-v3",
     ("qwen3", "32b"): "qwen3-32b",
@@ -45,6 +45,7 @@ _KEY = re.compile(r"\s*([\w.-]+)\s*=")
 def read_torchtitan(text: str, file: str) -> Parsed:
     book = KeyBook(file, entries_of(_document(text, file), _lines_of_keys(text)))
     book.put("runtime.framework", "torchtitan")
+    book.put("runtime.year", 2024 if "training.tensor_parallel_degree" in book.entries else None)
     _model(book)
     book.put_count("seq_len", "training.seq_len", 2048)
     degrees = {
@@ -170,6 +171,7 @@ def _kernels(book: KeyBook) -> None:
     enabled = book.switch("compile.enable", "training.compile")
     components = book.text("compile.components") or "model"
     book.put("runtime.compiled", enabled and "model" in components)
+    book.put("runtime.loss", "fused" if enabled and "loss" in components else None)
     converters = (book.text("model.converters") or "").lower()
     if set(re.findall(r"[\w.]+", converters)) - {"float8", "quantize.linear.float8"}:
         book.leave("model.converters")

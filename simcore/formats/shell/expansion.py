@@ -77,6 +77,8 @@ class Expander:
     def _substitution(self, opener: str, inner: str) -> str:
         """Arithmetic in its usual spellings, and `echo`. What any other command prints is unknown."""
         inner, number = inner.strip(), None
+        if not inner or (inner.startswith("#") and "\n" not in inner):
+            return ""  # The way to put a comment inside a continued line.
         if opener == "$[" or (opener == "$(" and inner.startswith("(")):
             number = self.number(inner)
         elif inner.startswith("expr "):

@@ -32,7 +32,8 @@ class Token(NamedTuple):
 
 def tokens(text: str, line: int = 1) -> Iterator[Token]:
     """Without comments, continuations and the bodies of here-documents."""
-    at, delimiters, previous = 0, [], ""
+    at, previous = 0, ""
+    delimiters: list[str] = []
     while at < len(text):
         start = at
         if gap := _GAP.match(text, at):
