@@ -119,17 +119,17 @@ class DimensionalLibrary:
                 "Messages of one step share links here. ASTRA-sim's congestion-unaware back end gives each the whole "
                 "link, so it will report less time than the links allow.",
             )
-        if min(system.chunks, system.active_chunks) > 1:
+        if (active := min(system.chunks, system.active_chunks)) > 1:
             notes.info(
                 _DIFFERS,
                 "Chunks that are active together share their links here. ASTRA-sim's congestion-unaware back end gives "
-                f"each the whole link, so it can report up to {min(system.chunks, system.active_chunks)} times the speed.",
+                f"each the whole link, so it can report up to {active} times the speed.",
             )
         if len(dimensions) == 1 and dimensions[0].shape == "switch":
             notes.info(
                 _DIFFERS,
-                "A switch forwards as data arrives, as in ASTRA-sim's congestion-unaware back end. The congestion-aware "
-                "one stores each message first, and reports up to twice the time.",
+                "A switch forwards as data arrives, as in ASTRA-sim's congestion-unaware back end. The aware one "
+                "stores each message first, and reports more time: twice as much for a ring.",
             )
         if groups.size < self._gpus and len(dimensions) > 1:
             self._note_crossing(groups)

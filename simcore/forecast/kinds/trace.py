@@ -23,16 +23,14 @@ def prepare(context: Context, record: ChakraTrace | KinetoTrace) -> Prepared:
 
 
 def _refuse_other_fields(workload: FileWorkload, what: str, *own: str) -> None:
-    for name in sorted(workload.model_fields_set - {"file", "upload", *own}):
-        if getattr(workload, name) in (None, ()):
-            continue
-        message = f"the file is {what}, which has no use for '{name}'; expected only {' or '.join(own)} beside it"
-        if name in ("parallel", "schedule", "vpp"):
+    for name in ("parallel", "schedule", "vpp"):
+        if getattr(workload, name) is not None:
             message = (
                 f"found '{name}' beside {what}, whose kernels fix its tensor and pipeline degrees; expected another "
                 "trace, or a workload of kind training, to compare plans"
             )
-        raise InputError("invalid-value", message, field=f"workload.{name}")
+            raise InputError("invalid-value", message, field=f"workload.{name}")
+    workload.refuse_fields_but(what, *own)
 
 
 def _without_cluster(context: Context) -> None:

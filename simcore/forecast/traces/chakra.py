@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from simcore.spec.findings import Notes
 from simcore.spec.result import Memory
 from simcore.spec.result_trace import TraceReport
 from simcore.spec.scenario import FileWorkload
-from simcore.spec.traces import ChakraNode, ChakraTrace, ProcessGroups, rank_list
+from simcore.spec.traces import ChakraGraph, ChakraNode, ChakraTrace, ProcessGroups, rank_list
 from simcore.workloads.traces.breakdown import WAITING, painted, summing_to
 from simcore.workloads.traces.chakra import chakra_program
 from simcore.workloads.traces.chakra_costs import NodeCosts, Roofline
@@ -31,7 +33,8 @@ def prepare_chakra(context: Context, workload: FileWorkload, trace: ChakraTrace)
         given = context.load(workload.groups, "groups")
         assert isinstance(given, ProcessGroups)
         groups.update(given.members)
-    nodes = [node for graph in dict.fromkeys(own.graph for own in trace.ranks) for node in graph.nodes]
+    graphs = list(dict.fromkeys(own.graph for own in trace.ranks))
+    nodes = [node for graph in graphs for node in graph.nodes]
     site, world_size = _site(context, trace, groups)
     cluster = site.cluster if site else None
     system: AstraSystem = (cluster and cluster.system) or AstraSystem()
@@ -49,9 +52,14 @@ def prepare_chakra(context: Context, workload: FileWorkload, trace: ChakraTrace)
     )
     job = Job(trace.ranks, groups, world_size, (cluster and cluster.dimensions) or (), notes)
     program = chakra_program(job, costs, cluster, _pace_of(context, site))
-    communication = {own.graph: 0 for own in trace.ranks}
-    for graph in communication:
-        communication[graph] = sum(node.kind in _COMMUNICATION for node in graph.nodes)
+    communication = {graph: sum(node.kind in _COMMUNICATION for node in graph.nodes) for graph in graphs}
+    if _communication_floats(graphs[0]):
+        notes.warn(
+            "unordered-communication",
+            f"On rank {trace.ranks[0].rank}, no dependency joins GPU compute and communication. "
+            "They overlap freely, so the network will seem to matter less than it does. Older converters "
+            "leave these edges out; the profiler's own trace replays with them.",
+        )
     report = TraceReport(
         format="chakra",
         world_size=world_size,
@@ -94,6 +102,17 @@ def _site(context: Context, trace: ChakraTrace, groups: dict[str, tuple[int, ...
         message = f"Only rank {trace.ranks[0].rank} of {world_size:,} has a file; every rank is taken to do as it does."
         context.notes.warn("missing-ranks", message)
     return site, world_size
+
+
+def _communication_floats(graph: ChakraGraph) -> bool:
+    """Whether a converted trace has both GPU compute and communication, and no path from either to the other."""
+    kinds = [1 if node.kind == "compute" else 2 * (node.kind in _COMMUNICATION) for node in graph.nodes]
+    if not {1, 2} <= set(kinds) or not any(node.kind == "host" for node in graph.nodes):
+        return False
+    follows = [0] * len(kinds)
+    for index in graph.order:
+        follows[index] = reduce(or_, map(follows.__getitem__, graph.needs[index]), kinds[index])
+    return not any(own and before == 3 for own, before in zip(kinds, follows, strict=True))
 
 
 def _require_recorded(nodes: list[ChakraNode], system: AstraSystem) -> None:

@@ -138,7 +138,7 @@ def _note_recording(recording: Recording, workload: FileWorkload, notes: Notes) 
         notes.warn(
             "unmatched-collectives",
             f"{unmatched:,} of {len(recording.kernels):,} communication kernels have no counterpart on the other ranks "
-            "present. Each is replayed alone with its whole duration as transfer, which overstates the network's effect.",
+            "present. Each is replayed alone with its whole duration as transfer, which overstates the network.",
         )
     if not recording.kernels and trace.world_size > 1:
         notes.warn(

@@ -11,7 +11,7 @@ from simcore.formats.text import encoding_of
 from simcore.spec.errors import InputError, quoted
 from simcore.spec.limits import require_within
 
-_WINDOW_BYTES = 2**20
+_WINDOW_BYTES = 2**16  # Events that die this young cost the garbage collector little.
 _MOST_TOKEN_LENGTH = 64
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
 _BETWEEN_OBJECTS = re.compile(r"\}\s*,\s*\{")
@@ -103,7 +103,7 @@ class _Window:
         if not self._fresh:
             return None
         self._fresh = False
-        gap = _BETWEEN_OBJECTS.search(self._text, max(self._at, len(self._text) - 4096))
+        gap = _BETWEEN_OBJECTS.search(self._text, max(self._at, len(self._text) - 2048))
         if gap is not None:
             with suppress(ValueError, RecursionError):
                 items: list[Any] = _DECODER.decode(f"[{self._text[self._at : gap.start() + 1]}]")

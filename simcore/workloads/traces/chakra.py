@@ -9,7 +9,7 @@ from dataclasses import replace
 from itertools import accumulate
 
 from simcore.engine.executor import execute
-from simcore.engine.program import NO_SIGNAL, Lane, Program, RankClass, Task
+from simcore.engine.program import NO_SIGNAL, Block, Lane, Program, RankClass, Task
 from simcore.network.cluster import Cluster
 from simcore.spec.errors import InputError
 from simcore.spec.groups import Groups
@@ -17,18 +17,18 @@ from simcore.spec.traces import NodeKind, rank_list
 from simcore.workloads.traces.chakra_costs import NodeCosts
 from simcore.workloads.traces.chakra_exchanges import Exchange, Job
 from simcore.workloads.traces.chakra_folding import fold, roles_of
-from simcore.workloads.traces.chakra_order import Wiring, joint_order, meets_in_one_order
+from simcore.workloads.traces.chakra_order import Wiring, in_one_order, joint_order
 from simcore.workloads.traces.pricing import kinds_of, tiling
 
-_INSTANT = "arrivals"
+_MOST_PASSED_ON = 8
 _LANES: dict[NodeKind, str] = {
     "compute": "compute",
     "collective": "communication",
     "send": "communication",
     "host": "host",
     "memory": "memory",
-    "receive": "receives",
-    "free": _INSTANT,
+    "receive": "joins",
+    "free": "joins",
 }
 
 
@@ -48,10 +48,11 @@ def chakra_program(job: Job, costs: NodeCosts, cluster: Cluster | None, pace_of:
     lowered = [lowering.lower(number, exchanges[own[0]]) for number, own in enumerate(positions)]
     wirings = [wiring for wiring, _ in lowered]
     program = Program([_rank_class(wiring, tasks) for wiring, tasks in lowered], lowering.bases[-1])
-    if not any(wiring.meets for wiring in wirings) and not any(exchange.messages for exchange in kinds):
-        return program
-    turns = joint_order(wirings)
-    return program if all(map(meets_in_one_order, wirings)) else _with_fixed_meetings(program, turns)
+    if not all(in_one_order(own.graph, [i for i in own.graph.order if i in own.meets]) for own in wirings):
+        return _with_fixed_order(program, wirings)
+    if any(wiring.meets for wiring in wirings) or any(exchange.messages for exchange in kinds):
+        joint_order(wirings)  # Names the ranks of a cycle.
+    return program
 
 
 def _kinds(job: Job, exchanges: Sequence[Sequence[Exchange]], cluster: Cluster | None) -> dict[Exchange, Groups]:
@@ -108,39 +109,52 @@ class _Lowering:
 
 
 def _rank_class(wiring: Wiring, tasks: Sequence[Task]) -> RankClass:
+    graph, base = wiring.graph, wiring.base
     by_lane: dict[str, list[int]] = {name: [] for name in _LANES.values()}
-    for index, (node, task) in enumerate(zip(wiring.graph.nodes, tasks, strict=True)):
-        by_lane[_LANES[node.kind] if task.block.items else _INSTANT].append(index)
+    needs = list(wiring.needs)
+    passed_on: dict[int, tuple[int, ...]] = {}
+    for index in graph.order:
+        if passed_on and not passed_on.keys().isdisjoint(needs[index]):
+            needs[index] = tuple({cause: 0 for need in needs[index] for cause in passed_on.get(need, (need,))})
+        if tasks[index].block.items or len(needs[index]) > _MOST_PASSED_ON:
+            by_lane[_LANES[graph.nodes[index].kind]].append(index)
+        else:  # It takes no time and holds nothing, so what follows it can wait for its causes instead.
+            passed_on[base + index] = needs[index]
     lanes = []
-    for name, nodes in by_lane.items():
-        if nodes:
+    for name, ordered in by_lane.items():
+        if ordered:
+            # A lane that has only one possible order is several times cheaper to run in that order.
+            ready_first = not in_one_order(graph, ordered)
+            nodes = sorted(ordered) if ready_first else ordered
             numbers: dict[Task, int] = {}
             steps = [numbers.setdefault(tasks[index], len(numbers)) for index in nodes]
-            needs, gives = [wiring.needs[index] for index in nodes], [wiring.base + index for index in nodes]
+            columns = [needs[index] for index in nodes], [base + index for index in nodes]
             meets = [wiring.meets.get(index, NO_SIGNAL) for index in nodes] if name == "communication" else None
-            # A chain has only one order, and a lane that runs in order is several times cheaper.
-            chain = all(earlier in own for earlier, own in zip(gives, needs[1:], strict=False))
-            lanes.append(Lane(name, list(numbers), steps, needs, gives, meets, ready_first=not chain))
-    return RankClass(rank_list(wiring.ranks, 3), wiring.ranks, lanes, lockstep=len(wiring.ranks))
+            lanes.append(Lane(name, list(numbers), steps, *columns, meets, ready_first=ready_first))
+    idle = [Lane("compute", [Task(Block("nothing", ()))], [0])]
+    return RankClass(rank_list(wiring.ranks, 3), wiring.ranks, lanes or idle, lockstep=len(wiring.ranks))
 
 
-def _with_fixed_meetings(program: Program, turns: dict[int, int]) -> Program:
+def _with_fixed_order(program: Program, wirings: Sequence[Wiring]) -> Program:
     """Ranks that each take the first ready collective can take different ones and wait for ever; real ones cannot.
 
-    So each keeps one order: the one that arises by itself if it works, and otherwise one that all agree on.
+    So every lane keeps one order: the one that arises by itself if that works, and otherwise one that all agree on.
     """
     try:
         times = execute(program).times
     except InputError:
         times = {}
+    turns = joint_order(wirings) if not times else {}
+    place = {wiring.base + node: turn for wiring in wirings for turn, node in enumerate(wiring.graph.order)}
 
     def fixed(lane: Lane) -> Lane:
-        if not (lane.ready_first and lane.meets and lane.needs and lane.gives):
+        if not (lane.ready_first and lane.needs and lane.gives and (times or lane.meets)):
             return lane
-        agreed = [turns[signal] for signal in lane.gives]
+        agreed = [(turns or place)[signal] for signal in lane.gives]
         moments = list(zip(times[lane].start_s, times[lane].end_s, agreed, strict=True)) if times else agreed
         order = sorted(range(len(agreed)), key=moments.__getitem__)
-        steps, gives, meets = ([column[step] for step in order] for column in (lane.steps, lane.gives, lane.meets))
+        steps, gives = ([column[step] for step in order] for column in (lane.steps, lane.gives))
+        meets = lane.meets and [lane.meets[step] for step in order]
         return Lane(lane.name, lane.tasks, steps, [lane.needs[step] for step in order], gives, meets)
 
     return replace(program, classes=[replace(own, lanes=list(map(fixed, own.lanes))) for own in program.classes])

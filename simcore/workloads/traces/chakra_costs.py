@@ -11,7 +11,7 @@ from simcore.spec.traces import ChakraNode, TracedOp
 from simcore.workloads.traces.breakdown import HOST_TRANSFER, OVERHEAD
 from simcore.workloads.traces.pricing import MESSAGES, Prices, whole_buffer
 
-# The root of a gather takes in what every rank of an all-gather does, and that of a scatter sends an all-to-all's share.
+# A gather's root takes in as much as any rank of an all-gather, and a scatter's sends as much as in an all-to-all.
 _PRICED_AS: dict[TracedOp, CollectiveOp] = {
     "all_reduce": "all_reduce",
     "all_gather": "all_gather",

@@ -9,7 +9,7 @@ _MOST_ROUNDS = 64
 
 
 def fold(keys: Sequence[Hashable], exchanges: Sequence[Sequence[Exchange]]) -> list[int]:
-    """A class number for each rank, counted from 0 in order of appearance. Ranks with different keys never share one."""
+    """A class number for each rank, counted from 0 in order of appearance. Unequal keys never share one."""
     classes = _numbered(keys)
     distinct = list(dict.fromkeys(exchange for own in exchanges for exchange in own))
     for _ in range(_MOST_ROUNDS):

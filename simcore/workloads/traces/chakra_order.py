@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from heapq import heapify, heappop, heappush
+from itertools import count, pairwise
 
 from simcore.spec.errors import InputError, quoted
 from simcore.spec.traces import ChakraGraph, rank_list
@@ -52,16 +53,21 @@ def joint_order(wirings: Sequence[Wiring]) -> dict[int, int]:
     return {signal: turns[own] for signal, own in enumerate(merged)}
 
 
-def meets_in_one_order(wiring: Wiring) -> bool:
-    """Whether each meeting depends on the one before, so that timing cannot reorder them."""
-    met = [0] * len(wiring.needs)
-    count = 0
-    for node in wiring.graph.order:
-        met[node] = max(map(met.__getitem__, wiring.graph.needs[node]), default=0)
-        if node in wiring.meets:
-            if met[node] != count:
-                return False
-            met[node] = count = count + 1
+def in_one_order(graph: ChakraGraph, nodes: Sequence[int]) -> bool:
+    """Whether each of `nodes` depends on the one before, so that timing cannot reorder them."""
+    indirect = [(earlier, node) for earlier, node in pairwise(nodes) if earlier not in graph.needs[node]]
+    if not indirect:
+        return True
+    # Searches go back only as far as the earlier node, so together they pass each edge once.
+    turn = dict(zip(graph.order, count()))
+    for earlier, node in indirect:
+        seen, front = {node}, [node]
+        while front and earlier not in seen:
+            found = [need for need in graph.needs[front.pop()] if need not in seen and turn[need] >= turn[earlier]]
+            seen.update(found)
+            front += found
+        if earlier not in seen:
+            return False
     return True
 
 

@@ -199,8 +199,8 @@ class _Sweep:
         start = self._start[op]
         for stream in self._streams:
             index = bisect_right(stream.ends, start)
-            if index < len(stream.ops) and self._start[other := stream.ops[index]] < start:
-                if self._kind[other] == OpKind.KERNEL and not self._communicates[other]:
+            for other in stream.ops[index : index + 1]:
+                if self._start[other] < start and self._kind[other] == OpKind.KERNEL and not self._communicates[other]:
                     return other
         return None
 

@@ -25,7 +25,7 @@ _COARSE_NAMES = {"compute": "kernels", HOST_TRANSFER: "copies"}
 
 @dataclass
 class Tasks:
-    """Shares tasks. In a coarse trace, times are rounded and names dropped so that a few thousand serve for millions."""
+    """Shares tasks. In a coarse trace, times are rounded and names dropped so that a few thousand will do."""
 
     coarse: bool
     _known: dict[Hashable, Task] = field(default_factory=dict)

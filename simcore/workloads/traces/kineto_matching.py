@@ -1,8 +1,9 @@
 """Which kernels of different ranks are one collective, and how much of each is transfer rather than waiting."""
 
-from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from math import inf
 from statistics import median
 
 import numpy as np
@@ -12,6 +13,7 @@ from simcore.workloads.traces.kineto_graph import RankGraph
 
 # No member of these can finish before the last has started, and all finish together.
 _SYMMETRIC = ("all_reduce", "all_gather", "reduce_scatter")
+_ROOTED = ("broadcast", "reduce")
 _SAME_END_US = 50.0
 _MOST_IMPOSSIBLE = 0.2
 
@@ -49,9 +51,8 @@ def match(ranks: Sequence[KinetoRank], graphs: Sequence[RankGraph]) -> Matching:
     offsets = [float(own.origin_us - ranks[0].origin_us) for own in ranks]
     usable = [own for own, rank in zip(kernels, ranks, strict=True) if not rank.thinned]
     runs = [list(_in_order(by_rank)) for by_rank in _sequences(ranks, usable).values() if len(by_rank) > 1]
-    runs = [run for run in runs if run and _plausible(run)]
-    _align_clocks([members for run in runs for members in run], offsets)
-    meetings = [members for run in runs for members in run]
+    meetings = [members for run in runs if _plausible(run, offsets) for members in run]
+    offsets = _aligned(meetings, offsets)
     for members in meetings:
         for kernel in members:
             kernel.matched = True
@@ -115,52 +116,46 @@ def _agree(lists: Sequence[Sequence[Kernel]]) -> bool:
     return len({tuple(map(outline, own)) for own in lists}) == 1
 
 
-def _plausible(run: list[list[Kernel]]) -> bool:
+def _plausible(run: list[list[Kernel]], offsets: Sequence[float]) -> bool:
     """Whether some offset between the clocks lets the members of symmetric collectives overlap, as they must."""
     together = [members for members in run if members[0].comm.op in _SYMMETRIC]
-    offsets: dict[int, float] = dict.fromkeys((kernel.position for members in run for kernel in members), 0.0)
-    _align_clocks(together, offsets)
-    impossible = sum(
-        min(k.end + offsets[k.position] for k in members) + _SAME_END_US
-        < max(k.start + offsets[k.position] for k in members)
-        for members in together
-    )
-    return impossible <= _MOST_IMPOSSIBLE * len(together)
+    return _possible(together, _aligned(together, offsets))
 
 
-def _align_clocks(meetings: Sequence[list[Kernel]], offsets: list[float] | dict[int, float]) -> None:
-    """Hosts' clocks can be milliseconds apart. The median difference between ends says by how much."""
-    differences: dict[int, dict[int, dict[bool, list[float]]]] = {}
-    for first, *others in meetings:
+def _possible(meetings: Sequence[list[Kernel]], offsets: Sequence[float]) -> bool:
+    """Whether, on these clocks, few members end before the data that they need can have left."""
+    impossible = 0
+    for members in meetings:
+        first_end = min((k.end + offsets[k.position] for k in members if not k.comm.sends), default=inf)
+        impossible += first_end + _SAME_END_US < max(k.start + offsets[k.position] for k in members)
+    return impossible <= _MOST_IMPOSSIBLE * len(meetings)
+
+
+def _aligned(meetings: Sequence[list[Kernel]], offsets: Sequence[float]) -> list[float]:
+    """Hosts' clocks can be milliseconds apart. The median difference between members' ends says by how much.
+
+    Ends of sends and all-to-alls differ by themselves, so they count only where the clocks must be wrong.
+    """
+    loose = [members for members in meetings if members[0].comm.op not in (*_SYMMETRIC, *_ROOTED)]
+    evidence = [members for members in meetings if members[0].comm.op in _SYMMETRIC]
+    evidence += [] if _possible(loose, offsets) else loose
+    gaps: dict[int, dict[tuple[bool, int], list[float]]] = {}
+    for first, *others in evidence:
         for other in others:
             gap = first.end + offsets[first.position] - other.end - offsets[other.position]
             for one, two, sign in ((first, other, 1), (other, first, -1)):
-                samples = differences.setdefault(one.position, {}).setdefault(two.position, {})
-                samples.setdefault(first.comm.op in _SYMMETRIC, []).append(sign * gap)
-    overlapping = _overlapping(meetings, offsets)
+                link = first.comm.op not in _SYMMETRIC, two.position
+                gaps.setdefault(one.position, {}).setdefault(link, []).append(sign * gap)
     shifts: dict[int, float] = {}
-    for root in sorted(differences):
-        queue = deque([] if root in shifts else [root])
-        shifts.setdefault(root, 0.0)
-        while queue:
-            known = queue.popleft()
-            for other, samples in differences[known].items():
-                if other not in shifts:
-                    # Ends of sends and broadcasts differ by themselves, so they count only against clocks that must be off.
-                    evidence = samples.get(True) or ([0.0] if overlapping else samples[False])
-                    shifts[other] = shifts[known] + median(evidence)
-                    queue.append(other)
-    for position, shift in shifts.items():
-        offsets[position] += shift
-
-
-def _overlapping(meetings: Sequence[list[Kernel]], offsets: list[float] | dict[int, float]) -> bool:
-    """Whether, on the clocks as they are, most members run at the same time as the rest."""
-    apart = sum(
-        min(k.end + offsets[k.position] for k in members) < max(k.start + offsets[k.position] for k in members)
-        for members in meetings
-    )
-    return 2 * apart <= len(meetings)
+    for root in sorted(gaps):
+        front = [(False, root, 0.0)]  # A heap, so that symmetric evidence is followed first.
+        while front:
+            _, position, shift = heappop(front)
+            if position not in shifts:
+                shifts[position] = shift
+                for (weak, neighbour), samples in gaps[position].items():
+                    heappush(front, (weak, neighbour, shift + median(samples)))
+    return [offset + shifts.get(position, 0.0) for position, offset in enumerate(offsets)]
 
 
 def _by_time(kernels: list[Kernel], offsets: Sequence[float]) -> list[list[Kernel]]:
