@@ -41,7 +41,7 @@ def test_what_counts_as_a_break(current, change, breaking):
 
 def test_a_lost_route_or_flag_is_a_break(current):
     changed = {
-        file: text.replace("/api/v1/health", "/api/v1/up").replace("run -w\n", "run -x\n")
+        file: text.replace('/api/v1/health"', '/api/v1/up"').replace("run -w\n", "run -x\n")
         for file, text in current.items()
     }
     assert breaks(current, changed) == ["openapi.json/paths//api/v1/health is gone", "traincast run -w is gone"]
