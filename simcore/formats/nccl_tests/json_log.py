@@ -63,7 +63,7 @@ def _device(device: object, file: str, path: str) -> tuple[int, tuple[int, str, 
 
 
 def _row(result: object, file: str, path: str) -> Row:
-    dtype = _member(result, "type", str, file, path).lower()
+    dtype = _member(result, "type", str, file, path).strip().lower()
     assert isinstance(result, dict)
     if dtype not in TYPE_BYTES:
         message = f"found {quoted(dtype)}; expected one of {', '.join(TYPE_BYTES)}"

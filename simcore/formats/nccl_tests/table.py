@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from simcore.spec.benchmark_log import LogTable, MeasuredOp
@@ -76,7 +76,7 @@ def finish(draft: Draft, file: str, notes: Notes) -> LogTable | None:
     rows = [row for row in draft.rows if row.size_bytes]
     if not rows:
         return None
-    ranks, hosts, gpu_name = _devices(draft)
+    ranks, hosts, gpu_name = _devices(draft, file, notes)
     rows = _sound(rows, file, notes)
     top = max(rows, key=lambda row: row.algbw)
     ranks = _ranks(ranks, top, file)
@@ -89,15 +89,18 @@ def finish(draft: Draft, file: str, notes: Notes) -> LogTable | None:
     return LogTable(ops, ranks, hosts, gpu_name, points, rows[0].line, draft.gpus_per_thread)
 
 
-def _devices(draft: Draft) -> tuple[int | None, int | None, str | None]:
+def _devices(draft: Draft, file: str, notes: Notes) -> tuple[int | None, int | None, str | None]:
     """Ranks, hosts and GPU name of the first communicator. A shortened list gives the ranks but not the hosts."""
     if not draft.devices:
         return None, None, None
     first_group, _, gpu_name = draft.devices[min(draft.devices)]
     if len(draft.devices) <= max(draft.devices):
         return max(draft.devices) + 1, None, gpu_name or None
-    hosts = [host for group, host, _ in draft.devices.values() if group == first_group]
-    return len(hosts), len(set(hosts)), gpu_name or None
+    hosts = Counter(host for group, host, _ in draft.devices.values() if group == first_group)
+    fewest, most = min(hosts.values()), max(hosts.values())
+    if fewest != most:
+        notes.warn("log-uneven-hosts", f"{file}: hosts hold from {fewest} to {most} ranks; they are taken to be alike.")
+    return hosts.total(), len(hosts), gpu_name or None
 
 
 def _sound(rows: list[Row], file: str, notes: Notes) -> list[Row]:

@@ -16,7 +16,8 @@ from simcore.spec.findings import Notes
 MOST_TABLES = 256
 MOST_FINDINGS = 20
 _SIGNS = re.compile(r"nthread|busbw|bus_bw|[nr]ccl[ _-](info|tests|version)|\d\s+\d+\s+(float|half|double|bfloat16)\s")
-_JSON = re.compile(r"""\s*\{\s*["}]""")
+# A JSON log may be pasted under a comment, or inside a Markdown fence.
+_JSON = re.compile(r"""\s*(?:(?:#|//|```)[^\n]*\n\s*){0,5}(?=\{\s*["}])""")
 _HEAD_BYTES = 2**16
 
 
@@ -30,7 +31,11 @@ def _recognises(head: Head) -> bool:
 def _read(source: Source) -> Parsed:
     text, notes = read_text(source), Notes()
     is_json = _JSON.match(text)
-    drafts = json_log.read_drafts(text, source.name) if is_json else text_log.read_drafts(text, source.name, notes)
+    if is_json:
+        body = "\n" * is_json[0].count("\n") + text[is_json.end() :].rstrip().removesuffix("```")
+        drafts = json_log.read_drafts(body, source.name)
+    else:
+        drafts = text_log.read_drafts(text, source.name, notes)
     if len(drafts) > MOST_TABLES:
         raise InputError(
             "limit-exceeded", f"found {len(drafts):,} tables; the limit is {MOST_TABLES}", file=source.name

@@ -117,8 +117,15 @@ def test_refusals_say_why(text, words):
         read(text)
 
 
-def test_json_form():
-    table = table_of(json_log("reduce_scatter"))
+def test_split_communicators_and_uneven_hosts():
+    text = re.sub(r"(Rank +\d*[13579] Group  )0", r"\g<1>1", text_log("broadcast"))
+    assert (table_of(text).ranks, table_of(text).hosts) == (8, 2)
+    assert [finding.code for finding in read(text_log(ranks=12)).findings] == ["log-uneven-hosts"]
+
+
+@pytest.mark.parametrize("pasted", ["{}", "```json\n{}\n```\n", "# last night's run\n{}"])
+def test_json_form(pasted):
+    table = table_of(pasted.format(json_log("reduce_scatter")))
     assert (table.ops, table.ranks, table.hosts, table.gpu_name) == (("reduce_scatter",), 16, 2, "NVIDIA B200")
     assert table.points[-1] == pytest.approx(POINTS[-1])
 
