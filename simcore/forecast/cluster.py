@@ -10,7 +10,7 @@ import numpy as np
 from simcore.forecast.context import Context
 from simcore.hardware.accelerators import GENERIC, accelerator
 from simcore.hardware.fabrics import fabric
-from simcore.network.build import Conditions, network_of, scaled, wired_grid
+from simcore.network.build import Conditions, network_of, rerated, scaled, wired_grid
 from simcore.network.cluster import DIRECT_WIRINGS, Cluster
 from simcore.network.describe import describe_clos, describe_graph
 from simcore.network.faults import PACKET_BYTES, RECOVERY_S
@@ -51,7 +51,11 @@ def resolve_cluster(context: Context, gpus: int | None = None) -> Cluster:
     if spec.accelerator is None:
         message = "found neither a file nor an accelerator; expected one, such as accelerator: h100-sxm"
         raise InputError("invalid-value", message, field="cluster.accelerator")
-    chip, count = accelerator(spec.accelerator), _count(spec, gpus, notes)
+    chip = accelerator(spec.accelerator)
+    if chip.wiring in DIRECT_WIRINGS and not (spec.gpus or spec.shape or gpus):
+        notes.assume("cluster.gpus", chip.gpus_per_node, f"a whole {chip.name}", "preset")
+        spec = spec.model_copy(update={"gpus": chip.gpus_per_node})
+    count = _count(spec, gpus, notes)
     spec = with_preset(spec, notes)
     wiring = spec.wiring or chip.wiring
     if spec.wiring is None and count > (1 if wiring in DIRECT_WIRINGS else spec.gpus_per_node or chip.gpus_per_node):
@@ -145,7 +149,12 @@ def _of_chips(
 
 
 def _of_file(spec: ClusterSpec, links: LinkList, conditions: Conditions, notes: Notes) -> Cluster:
-    _unused(spec, (*_SWITCHED, *_ABOVE_LEAVES, *_DIRECT, "wiring"), "the topology file decides; see rate_scale", notes)
+    fixed = [*_SWITCHED, *_ABOVE_LEAVES, *_DIRECT, "wiring"]
+    if spec.link_gbps is not None and links.vertices == links.gpus and links.dimensions is None:
+        # Descriptors of directly wired chips list cables but no rates.
+        links = rerated(links, spec.link_gbps)
+        fixed.remove("link_gbps")
+    _unused(spec, fixed, "the topology file decides; see rate_scale", notes)
     if spec.gpus not in (None, links.gpus):
         message = f"found gpus: {spec.gpus} beside a topology of {links.gpus} GPUs; expected the same number, or none"
         raise InputError("gpu-count-mismatch", message, field="cluster.gpus")

@@ -28,6 +28,12 @@ def totals(index: Ints, weights: Floats, length: int) -> Floats:
     return np.bincount(index, weights, length).astype(np.float64, copy=False)
 
 
+def distinct(keys: Ints) -> Ints:
+    """Sorted. `np.unique` hashes plain integers first, which is several times slower."""
+    ordered = np.sort(keys)
+    return ordered[np.diff(ordered, prepend=-1) != 0]
+
+
 def numbered(keys: NDArray[np.integer]) -> tuple[Ints, Ints]:
     """Each key's number among the distinct keys in sorted order, and how often each of those occurs."""
     _, number, counts = np.unique(keys, return_inverse=True, return_counts=True)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simcore.network.arrays import NO_FLOATS, NO_INTS, Floats, Ints, pairs_within, ragged, totals
-from simcore.network.layer import Layer, Search
+from simcore.network.layer import Layer
+from simcore.network.search import Search, searches
 from simcore.network.traffic import Exchange, Flows
 
 _RESIDUE = 1e-12
@@ -41,9 +42,9 @@ def spread(search: Search, tag: Ints, amount: Floats) -> Iterator[Hop]:
         delay_s = np.zeros(len(keys))
         np.maximum.at(delay_s, merged[: len(moving.tag)], moving.delay_s)
 
-        choices = search.choices(row_of[tags], cells)
-        owner, offset = ragged(choices.count[choices.situation])
-        bundle = choices.bundle[choices.first[choices.situation][owner] + offset]
+        first, last = search.choices(row_of[tags], cells)
+        owner, offset = ragged(last - first)
+        bundle = search.bundle[first[owner] + offset]
         cables = layer.cables[bundle].astype(np.float64)
         share = cables / totals(owner, cables, len(keys))[owner]
         moving = Hop(tags[owner], bundle, amounts[owner] * share, delay_s[owner] + layer.bundle_delay_s[bundle])
@@ -83,7 +84,7 @@ class Demand:
         cells = self._layer.cells
         keys, pair = np.unique(source * cells + target, return_inverse=True)
         amount = totals(pair, weight, len(keys))
-        for chosen, search in self._layer.searches(keys // cells, keys % cells):
+        for chosen, search in searches(self._layer, keys // cells, keys % cells):
             for hop in spread(search, search.row, amount[chosen]):
                 np.add.at(self._bundles, hop.bundle, hop.amount)
                 self.longest_delay_s = max(self.longest_delay_s, float(hop.delay_s.max(initial=0.0)))
@@ -128,7 +129,7 @@ class Channels:
         """Flow, channel and share."""
         layer = self._layer
         source, target = layer.cell[flows.source], layer.cell[flows.target]
-        for chosen, search in layer.searches(source, target):
+        for chosen, search in searches(layer, source, target):
             for hop in spread(search, chosen, np.ones(len(chosen))):
                 tail, head = layer.bundle_tail[hop.bundle], layer.bundle_head[hop.bundle]
                 tail = np.where(tail == source[hop.tag], flows.source[hop.tag], self._spot[tail])

@@ -47,6 +47,11 @@ def scaled(links: LinkList, scale: RateScale) -> LinkList:
 
 
 @lru_cache(maxsize=4)
+def rerated(links: LinkList, gbps: float) -> LinkList:
+    return replace(links, gbps=np.full(len(links.gbps), gbps))
+
+
+@lru_cache(maxsize=4)
 def _graph_network(links: LinkList, conditions: Conditions) -> GraphNetwork:
     graph = graph_of(links, conditions.bad_links, conditions.bad_switches)
     return GraphNetwork(graph, conditions.routing, conditions.seed, conditions.scattered)

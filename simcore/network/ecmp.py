@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from simcore import philox
-from simcore.network.arrays import NO_INTS, Ints, starts_of
+from simcore.network.arrays import NO_INTS, Flags, Ints, starts_of
 from simcore.network.layer import Layer
+from simcore.network.search import searches
 
 _GPU_BITS = 24
 _STRIPE_SHIFT = 32
@@ -39,17 +40,17 @@ class Hasher:
         """Connection and arc, for every hop of every connection."""
         layer = self._layer
         taken = [(NO_INTS, NO_INTS)]
-        for moving, search in layer.searches(layer.cell[connections.source], layer.cell[connections.target]):
+        for moving, search in searches(layer, layer.cell[connections.source], layer.cell[connections.target]):
             row, vertex = search.row, connections.source[moving]
+            bounds = np.concatenate([[0], np.cumsum(self._options[search.bundle])])
             while len(moving):
-                choices = search.choices(row, layer.cell[vertex])
-                bounds = np.concatenate([[0], np.cumsum(self._options[choices.bundle])])
-                low = bounds[choices.first][choices.situation]
-                options = bounds[choices.first + choices.count][choices.situation] - low
+                low, high = (bounds[end] for end in search.choices(row, layer.cell[vertex]))
                 last = search.hops_left(row, layer.cell[vertex]) == 1
-                drawn = low + _draw(connections.where(moving), vertex, last | (vertex < layer.gpus), seed) % options
+                drawn, free = low, np.flatnonzero(high - low > 1)
+                at_nic = (last | (vertex < layer.gpus))[free]
+                drawn[free] += _draw(connections.where(moving[free]), vertex[free], at_nic, seed) % (high - low)[free]
                 choice = np.searchsorted(bounds, drawn, side="right") - 1
-                cell = layer.bundle_head[choices.bundle[choice]]
+                cell = layer.bundle_head[search.bundle[choice]]
                 rank = np.where(last, self._rank[connections.target[moving]], self._first_rank[cell])
                 arc = self._arcs[np.searchsorted(self._keys, vertex * layer.vertices + rank) + drawn - bounds[choice]]
                 taken.append((moving, arc))
@@ -57,7 +58,7 @@ class Hasher:
         return np.concatenate([part for part, _ in taken]), np.concatenate([part for _, part in taken])
 
 
-def _draw(connections: Connections, vertex: Ints, at_nic: np.ndarray, seed: int) -> Ints:
+def _draw(connections: Connections, vertex: Ints, at_nic: Flags, seed: int) -> Ints:
     """Stripes take consecutive NICs, and are hashed separately everywhere else."""
     ends = connections.source << _GPU_BITS | connections.target
     place = vertex | np.where(at_nic, 0, connections.stripe) << _STRIPE_SHIFT

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from simcore import philox
-from simcore.network.arrays import NO_FLOATS, NO_INTS, Floats, Ints, company, numbered, totals
+from simcore.network.arrays import NO_FLOATS, NO_INTS, Floats, Ints, company, distinct, numbered, totals
 from simcore.network.balanced import Demand
 from simcore.network.ecmp import Connections
 from simcore.network.graph import Graph, Part, even_domains, graph_of
@@ -77,7 +77,7 @@ class GraphNetwork(Network):
         connection, arc = _hashed_on(healthy, connections, self.seed)
         dead = ~self.graph.alive[arc % len(self.graph.alive)]
         if dead.any():
-            moved = np.unique(connection[dead])
+            moved = distinct(connection[dead])
             kept = ~np.isin(connection, moved)
             again, detour = _hashed_on(self.graph.scale_out, connections.where(moved), self.seed)
             connection, arc = np.concatenate([connection[kept], moved[again]]), np.concatenate([arc[kept], detour])
@@ -184,5 +184,5 @@ class _Tally:
 
 def _require_few_pairs(exchange: Exchange, part: Part) -> None:
     cells = part.layer.cells
-    per_set = np.bincount(np.unique(exchange.sets * cells + part.layer.cell[exchange.gpu]) // cells)
+    per_set = np.bincount(distinct(exchange.sets * cells + part.layer.cell[exchange.gpu]) // cells)
     require_within("operations", int(per_set @ per_set), "pairs of leaves or chips to route", field="cluster")

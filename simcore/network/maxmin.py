@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -9,7 +10,15 @@ import numpy as np
 from simcore.network.arrays import Floats, Ints
 from simcore.network.network import Paths
 
-_Solver = Callable[[Ints, Ints, Floats, Ints, Ints, Floats, Floats], Floats]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _compiled(function: Function) -> Function:
+    try:
+        return cast(Function, numba.njit(cache=True)(function))
+    except RuntimeError:
+        # No folder can be written to, so each process compiles for itself.
+        return cast(Function, numba.njit(function))
 
 
 def max_min_rates(paths: Paths, capacity: Floats, demand: Floats) -> Floats:
@@ -17,56 +26,54 @@ def max_min_rates(paths: Paths, capacity: Floats, demand: Floats) -> Floats:
 
     A flow at rate r takes r x share of each resource on its path.
     """
-    flows, (used, resource) = len(demand), np.unique(paths.resource, return_inverse=True)
-    # A demand is a resource that the flow has to itself.
-    flow = np.concatenate([paths.flow, np.arange(flows)])
-    resource = np.concatenate([resource, len(used) + np.arange(flows)])
-    share = np.concatenate([paths.share, np.ones(flows)])
-    left = np.concatenate([capacity[used], demand])
-    by_flow, by_resource = np.argsort(flow, kind="stable"), np.argsort(resource, kind="stable")
-    return _fill(
-        np.searchsorted(flow[by_flow], np.arange(flows + 1)),
-        resource[by_flow],
-        share[by_flow],
-        np.searchsorted(resource[by_resource], np.arange(len(left) + 1)),
-        flow[by_resource],
-        left,
-        np.bincount(resource, share, len(left)).astype(np.float64),
-    )
+    claims = np.bincount(paths.resource, paths.share, len(capacity)).astype(np.float64)
+    return _fill(paths.flow, paths.resource, paths.share, capacity.copy(), claims, demand, np.argsort(demand))
 
 
-def _progressive_filling(
-    flow_start: Ints, resource: Ints, share: Floats, resource_start: Ints, flow: Ints, left: Floats, claims: Floats
+@_compiled
+def _grouped(key: Ints, keys: int) -> tuple[Ints, Ints]:
+    """A counting sort: where each key's entries start, and the entries."""
+    start = np.zeros(keys + 2, dtype=np.int64)
+    for value in key:
+        start[value + 2] += 1
+    for value in range(keys):
+        start[value + 2] += start[value + 1]
+    entries = np.empty(len(key), dtype=np.int64)
+    for entry in range(len(key)):
+        entries[start[key[entry] + 1]] = entry
+        start[key[entry] + 1] += 1
+    return start, entries
+
+
+@_compiled
+def _fill(
+    flow: Ints, resource: Ints, share: Floats, left: Floats, claims: Floats, demand: Floats, by_demand: Ints
 ) -> Floats:
     """Fixing a flow can only raise the others' fair shares, so a stale heap entry is a lower bound and can wait."""
-    rate = np.full(len(flow_start) - 1, -1.0)
-    waiting = resource_start[1:] - resource_start[:-1]
-    heap = [(left[at] / claims[at], at) for at in range(len(left))]
+    flow_start, flow_entries = _grouped(flow, len(demand))
+    resource_start, resource_entries = _grouped(resource, len(left))
+    rate = np.full(len(demand), -1.0)
+
+    def fix(fixed: int, level: float) -> None:
+        if rate[fixed] < 0:
+            rate[fixed] = level
+            for entry in flow_entries[flow_start[fixed] : flow_start[fixed + 1]]:
+                left[resource[entry]] -= level * share[entry]
+                claims[resource[entry]] -= share[entry]
+
+    # What rounding leaves of a resource's claims once all of its flows are fixed.
+    residue = claims * 1e-12
+    heap = [(left[at] / claims[at], at) for at in range(len(left)) if claims[at] > 0]
     heapq.heapify(heap)
-    while heap:
-        level, at = heapq.heappop(heap)
-        if waiting[at] == 0:
-            continue
-        fair = left[at] / claims[at] if claims[at] > 0 else np.inf
-        if fair > level:
-            heapq.heappush(heap, (fair, at))
-            continue
-        for fixed in flow[resource_start[at] : resource_start[at + 1]]:
-            if rate[fixed] < 0:
-                rate[fixed] = level
-                for entry in range(flow_start[fixed], flow_start[fixed + 1]):
-                    left[resource[entry]] -= level * share[entry]
-                    claims[resource[entry]] -= share[entry]
-                    waiting[resource[entry]] -= 1
+    for modest in by_demand:
+        while rate[modest] < 0 and len(heap) > 0 and heap[0][0] < demand[modest]:
+            level, at = heapq.heappop(heap)
+            if claims[at] <= residue[at]:
+                continue
+            if left[at] / claims[at] > level:
+                heapq.heappush(heap, (left[at] / claims[at], at))
+                continue
+            for entry in resource_entries[resource_start[at] : resource_start[at + 1]]:
+                fix(flow[entry], level)
+        fix(modest, demand[modest])
     return rate
-
-
-def _compiled(solver: _Solver) -> _Solver:
-    try:
-        return numba.njit(cache=True)(solver)  # type: ignore[no-any-return,unused-ignore]
-    except RuntimeError:
-        # No folder can be written to, so each process compiles for itself.
-        return numba.njit(solver)  # type: ignore[no-any-return,unused-ignore]
-
-
-_fill = _compiled(_progressive_filling)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simcore.network.arrays import NO_INTS, Flags, Ints, components, numbered, ragged, starts_of
+from simcore.network.arrays import NO_INTS, Flags, Ints, components, distinct, numbered, ragged, starts_of
 from simcore.network.traffic import Flows
 from simcore.spec.errors import InputError
 
@@ -30,7 +30,7 @@ class Relays:
         # An island is a set of switches that reach each other. Two GPUs have a route if both touch one.
         between = (tail >= gpus) & (head >= gpus)
         island = components(vertices, tail[between], head[between])
-        self._touches = np.unique(tail[tail < gpus] * vertices + island[head[tail < gpus]])
+        self._touches = distinct(tail[tail < gpus] * vertices + island[head[tail < gpus]])
         self._islands = np.bincount(self._touches // vertices, minlength=gpus)
         self._has_nic = self._islands[nic_owner] > 0
         everyone = np.arange(gpus)

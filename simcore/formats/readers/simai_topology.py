@@ -120,7 +120,8 @@ class _Reader:
 
     def links(self, header: _Header) -> list[Link]:
         links: list[Link] = []
-        for self.line, words in self._lines:
+        for number, words in self._lines:
+            self.line = number
             if len(words) != 5:
                 words = _SPACED_UNIT.sub("", " ".join(words)).split()
             if len(words) % 5:
