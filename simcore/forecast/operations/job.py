@@ -10,6 +10,7 @@ from simcore.hardware.pages import Pages, ceil_div, paginate
 from simcore.network.cluster import Cluster
 from simcore.spec.errors import InputError
 from simcore.spec.groups import Groups
+from simcore.spec.link_list import LinkList
 from simcore.spec.operations import CollectiveWorkload
 
 _GROUP = "collective"
@@ -32,14 +33,10 @@ class CollectiveJob:
 
 def collective_job(context: Context, workload: CollectiveWorkload) -> tuple[Site, CollectiveJob]:
     spec, notes = context.scenario.cluster, context.notes
+    record = context.load(spec, "cluster") if spec is not None and spec.names_file else None
+    counted = isinstance(record, LinkList) or (spec is not None and (spec.gpus or spec.shape))
     # Naming fewer ranks than the cluster has is deliberate, and no mismatch.
-    counted = spec is not None and (spec.gpus is not None or spec.names_file)
-    try:
-        site = open_site(context, None if counted else workload.ranks)
-    except InputError:
-        if not counted or workload.ranks is None:
-            raise
-        site = open_site(context, workload.ranks)  # A bus-bandwidth table takes its count from the workload.
+    site = open_site(context, None if counted else workload.ranks)
     ranks = _placed(workload, site.cluster)
     in_order = isinstance(ranks, range)
     groups = Groups(_GROUP, len(ranks), 1, len(ranks)) if in_order else Groups.of(_GROUP, (tuple(ranks),))

@@ -17,7 +17,6 @@ TELLTALE = re.compile(
     r"|(micro|global)[-_]batch[-_]size|use[-_]distributed[-_]optimizer|context[-_]parallel[-_]size)\b",
     re.IGNORECASE,
 )
-_MOST_CHARACTERS = 2**20
 _FLAG = re.compile(r"--[A-Za-z][\w.-]*")
 _DIRECTIVE = re.compile(r"^#SBATCH([^#\n]{0,1000})", re.MULTILINE)
 _COUNT = re.compile(r"\s(--[\w-]+|-N)[ \t=]*(?:gpu:)?(?:[A-Za-z]\w*:)?(\d{1,9})\b")
@@ -39,9 +38,6 @@ _SETTINGS = re.compile(
 
 def megatron_entries(text: str, file: str, notes: Notes) -> dict[str, Entry]:
     """Flags with hyphens for underscores; the last of a repeated flag counts, as for Megatron's own parser."""
-    if len(text) > _MOST_CHARACTERS:
-        message = f"found a script of {len(text):,} characters; the limit is {_MOST_CHARACTERS:,}"
-        raise InputError("limit-exceeded", message, file=file)
     directives = {flag: count for flag, count in _COUNT.findall("\n".join(_DIRECTIVE.findall(text))) if flag in _SLURM}
     environment: Variables = {name: (count,) for flag, count in directives.items() for name in _SLURM[flag]}
     try:

@@ -16,12 +16,18 @@ _IRRELEVANT = re.compile(
     r"|fp16\.(\w*loss_scale\w*|initial_scale_power|\w*hysteresis|auto_cast)"
     r"|zero_optimization\.(\w*gather_\w+_weights_on_model_save|offload_\w+\.pin_memory|ignore_unused_parameters)"
 )
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*"?)|(?://|#)[^\n]*')
 _ADAMS = dict.fromkeys(("adam", "adamw", "fusedadam", "cpuadam"), True)
 _WIDTHS = {"fp32": "fp32", "bf16": "bf16", "fp16": "bf16", "bfp16": "bf16"}
 
 
+def without_comments(text: str) -> str:
+    """DeepSpeed reads its file as Hjson, which allows them. Lines keep their numbers."""
+    return _STRING_OR_COMMENT.sub(lambda found: found[1] or "", text)
+
+
 def read_deepspeed(text: str, file: str) -> Parsed:
-    document = parse_document(text, file)
+    document = parse_document(without_comments(text), file)
     if not isinstance(document, dict):
         raise InputError("bad-file", "found a list or a single value; expected DeepSpeed's JSON object", file=file)
     # The Hugging Face trainer fills in what says "auto"; here the scenario does.

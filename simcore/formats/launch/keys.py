@@ -9,9 +9,11 @@ from pydantic import JsonValue
 
 from simcore.formats.format import Parsed
 from simcore.formats.shell.unknowns import is_unknown, shown
+from simcore.formats.text import read_text
 from simcore.spec.base import parse
 from simcore.spec.edits import flatten, with_edits
 from simcore.spec.errors import InputError, quoted
+from simcore.spec.files import Source
 from simcore.spec.findings import Notes
 from simcore.spec.launch import KeyUse, LaunchConfig, LaunchKey
 from simcore.spec.training import ModelShape, TrainingFields
@@ -20,12 +22,20 @@ Value = TypeVar("Value")
 
 _TRUTHS = {"": True, "true": True, "1": True, "false": False, "0": False}
 _KEYS_LISTED = 40
+_MOST_CHARACTERS = 2**20
 
 
 class Entry(NamedTuple):
     text: str
     """Empty for a flag that takes no value."""
     line: int | None = None
+
+
+def launch_text(source: Source) -> str:
+    if len(text := read_text(source)) > _MOST_CHARACTERS:
+        message = f"found a launch configuration of {len(text):,} characters; the limit is {_MOST_CHARACTERS:,}"
+        raise InputError("limit-exceeded", message, file=source.name)
+    return text
 
 
 def entries_of(document: Mapping[str, Any], line_of: Callable[[str], int | None]) -> dict[str, Entry]:

@@ -20,4 +20,4 @@ def _read(source: Source) -> Parsed:
     return read_cluster(read_document(source), source.name)
 
 
-FORMAT = Format("tenstorrent-cluster", "a Tenstorrent cluster descriptor", "cluster", _recognises, _read, priority=10)
+FORMAT = Format("tenstorrent-cluster", "a Tenstorrent cluster descriptor", "cluster", _recognises, _read, priority=60)

@@ -24,4 +24,4 @@ def _read(source: Source) -> Parsed:
     return read_mesh_yaml(parse_document(text, source.name), source.name)
 
 
-FORMAT = Format("tenstorrent-mesh-graph", "a Tenstorrent mesh graph descriptor", "cluster", _recognises, _read, 10)
+FORMAT = Format("tenstorrent-mesh-graph", "a Tenstorrent mesh graph descriptor", "cluster", _recognises, _read, 60)

@@ -3,8 +3,8 @@
 import re
 
 from simcore.formats.format import Format, Head, Parsed
-from simcore.formats.launch.deepspeed import read_deepspeed
-from simcore.formats.text import read_text
+from simcore.formats.launch.deepspeed import read_deepspeed, without_comments
+from simcore.formats.launch.keys import launch_text
 from simcore.spec.files import Source
 
 _KEY = re.compile(
@@ -13,13 +13,14 @@ _KEY = re.compile(
 
 
 def _recognises(head: Head) -> bool:
-    return (
-        head.text.lstrip().startswith("{") and '"traceEvents"' not in head.text and _KEY.search(head.text) is not None
-    )
+    """Not a profiler trace that records its configuration."""
+    if _KEY.search(head.text) is None or '"traceEvents"' in head.text:
+        return False
+    return without_comments(head.text).lstrip().startswith("{")
 
 
 def _read(source: Source) -> Parsed:
-    return read_deepspeed(read_text(source), source.name)
+    return read_deepspeed(launch_text(source), source.name)
 
 
 FORMAT = Format("deepspeed-json", "a DeepSpeed JSON file", "workload", _recognises, _read, priority=20)

@@ -2,8 +2,8 @@
 
 from simcore.formats.format import Format, Head, Parsed
 from simcore.formats.launch.command_line import TELLTALE
+from simcore.formats.launch.keys import launch_text
 from simcore.formats.launch.megatron import read_megatron
-from simcore.formats.text import read_text
 from simcore.spec.files import Source
 
 
@@ -13,7 +13,7 @@ def _recognises(head: Head) -> bool:
 
 
 def _read(source: Source) -> Parsed:
-    return read_megatron(read_text(source), source.name)
+    return read_megatron(launch_text(source), source.name)
 
 
 FORMAT = Format("megatron-script", "a Megatron launch script", "workload", _recognises, _read, priority=20)

@@ -3,8 +3,8 @@
 import re
 
 from simcore.formats.format import Format, Head, Parsed
+from simcore.formats.launch.keys import launch_text
 from simcore.formats.launch.torchtitan import read_torchtitan
-from simcore.formats.text import read_text
 from simcore.spec.files import Source
 
 _TABLE = re.compile(r"^[ \t]*\[[ \t]*(training|parallelism|activation_checkpoint|job|model)[ \t]*\]", re.MULTILINE)
@@ -15,7 +15,7 @@ def _recognises(head: Head) -> bool:
 
 
 def _read(source: Source) -> Parsed:
-    return read_torchtitan(read_text(source), source.name)
+    return read_torchtitan(launch_text(source), source.name)
 
 
 FORMAT = Format("torchtitan-toml", "a torchtitan TOML file", "workload", _recognises, _read, priority=21)

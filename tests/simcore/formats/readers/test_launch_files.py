@@ -161,6 +161,11 @@ def test_torchtitan_pipeline_and_hybrid_sharding():
     assert (config.gpus, config.shard_replicas, config.not_assessed) == (64, 2, {"parallelism.new_thing": "1"})
 
 
+def test_deepspeed_with_comments():
+    text = '// tuned\n{"train_batch_size": 8, // all\n "tensorboard": {"output_path": "s3://a#b"}}'
+    assert [(key.value, key.line) for key in read(text).record.keys] == [("8", 2), ("s3://a#b", 3)]
+
+
 def test_deepspeed_with_auto_and_exponents():
     zero = {"stage": 3, "mics_shard_size": 8, "offload_param": {"device": "cpu"}, "reduce_bucket_size": 5e8}
     config = read(json.dumps({"train_batch_size": 1e3, "bf16": {"enabled": "auto"}, "zero_optimization": zero})).record
