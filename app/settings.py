@@ -11,6 +11,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from simcore.spec.errors import InputError
 
 _PREFIX = "TRAINCAST_"
+_COUNTS = "max_job_memory_bytes", "max_upload_bytes", "max_request_bytes", "max_batch_bytes", "max_queued_jobs"
 
 
 class Settings(BaseSettings):
@@ -38,7 +39,8 @@ class Settings(BaseSettings):
     max_preview_time_s: PositiveFloat = 120
     max_job_memory_bytes: PositiveInt = 8 * 2**30
     max_upload_bytes: PositiveInt = 2**30
-    max_request_bytes: PositiveInt = 256 * 2**20
+    max_request_bytes: PositiveInt = 16 * 2**20
+    max_batch_bytes: PositiveInt = 256 * 2**20
     max_queued_jobs: PositiveInt = 1_000_000
     max_requests_per_s: PositiveFloat = 1000
 
@@ -50,7 +52,7 @@ class Settings(BaseSettings):
     def _split_hosts(cls, value: object) -> object:
         return tuple(value.lower().replace(",", " ").split()) if isinstance(value, str) else value
 
-    @field_validator("max_job_memory_bytes", "max_upload_bytes", "max_request_bytes", "max_queued_jobs", mode="before")
+    @field_validator(*_COUNTS, mode="before")
     @classmethod
     def _allow_exponents(cls, value: object) -> object:
         return float(value) if isinstance(value, str) else value

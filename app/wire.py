@@ -159,6 +159,8 @@ class ModelPreset(Document):
 class Presets(Document):
     accelerators: list[Accelerator]
     fabrics: list[Fabric]
+    networks: dict[str, dict[str, Any]]
+    """The fields of `cluster` that each `cluster.preset` stands for."""
     models: list[ModelPreset]
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from typing import Any
 
 from app.dispatch import WORK_TASK, celery_app
 from worker.supervisor import Supervisor
@@ -18,7 +19,7 @@ def start_celery(supervisor: Supervisor, broker_url: str) -> None:
         supervisor.work()
 
     def consume() -> None:
-        options = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
+        options: dict[str, Any] = {"without_gossip": True, "without_mingle": True, "without_heartbeat": True}
         while not supervisor.stopping.is_set():
             try:
                 app.WorkController(pool_cls="threads", concurrency=len(supervisor.slots), **options).start()

@@ -98,8 +98,8 @@ class Supervisor:
 
 
 def _log_ending(claim: Claim, ending: Ending, recorded: bool, elapsed_s: float) -> None:
-    facts = {"job_id": claim.id, "batch_id": claim.batch_id, "kind": claim.work.kind, "attempt": claim.attempt}
-    facts["elapsed_s"] = round(elapsed_s, 4)
+    job = {"job_id": claim.id, "batch_id": claim.batch_id, "kind": claim.work.kind}
+    facts = {**job, "attempt": claim.attempt, "elapsed_s": round(elapsed_s, 4)}
     level = logging.DEBUG if claim.rank == PREVIEW or claim.rank >= MEMBER else logging.INFO
     if not recorded:
         reason = ending if isinstance(ending, Interruption) else Interruption.VOID

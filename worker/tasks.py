@@ -9,8 +9,10 @@ from pydantic_core import to_json
 from app.jobs.work import ACCURACY, FORECAST, INSPECT, Answer, Work, packed, unpacked
 from app.library.files import understand
 from simcore.forecast.end_to_end import end_to_end_csv
+from simcore.forecast.kinds.launch import megatron_flags_of
 from simcore.forecast.simulate import simulate
 from simcore.forecast.timeline import timeline
+from simcore.forecast.topology_export import simai_topology_text
 from simcore.formats.perfetto import to_perfetto
 from simcore.spec.base import parse
 from simcore.spec.errors import ErrorInfo
@@ -56,12 +58,6 @@ def _inspect(request: Any, files: Files) -> str:
     return to_json(understood, inf_nan_mode="null").decode()
 
 
-def _megatron_flags(request: Any, files: Files) -> str:
-    from simcore.formats.megatron_flags import megatron_flags
-
-    return json.dumps({"flags": megatron_flags(parse(Scenario, request))})
-
-
 def _accuracy(request: Any, files: Files) -> str:
     from simcore.studies.validate import accuracy_report  # It brings the measured runs with it.
 
@@ -74,5 +70,6 @@ _AS_TEXT: dict[str, Callable[[Any, Files], str]] = {
     "timeline": lambda request, files: timeline(request, files).model_dump_json(),
     "perfetto": lambda request, files: json.dumps(to_perfetto(timeline(request, files)), separators=(",", ":")),
     "end-to-end": end_to_end_csv,
-    "megatron-flags": _megatron_flags,
+    "megatron-flags": lambda request, files: json.dumps({"flags": megatron_flags_of(parse(Scenario, request), files)}),
+    "topology": lambda request, files: simai_topology_text(parse(Scenario, request), files),
 }

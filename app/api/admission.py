@@ -3,6 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 from app.api.service import Service
@@ -15,7 +16,7 @@ from simcore.spec.edits import as_document, file_refs
 from simcore.spec.errors import ErrorInfo, InputError
 from simcore.spec.limits import require_within
 from simcore.spec.scenario import Scenario
-from simcore.spec.studies import Study
+from simcore.spec.studies import Axis, PurchaseStudy, Study, SweepStudy
 from simcore.spec.studies_files import rewrite_references
 from simcore.studies.protocol import Member, members
 
@@ -45,6 +46,7 @@ def submit_study(service: Service, study: Study, once: Idempotency | None) -> st
     if isinstance(work, ErrorInfo):
         raise InputError(work.code, work.message)
     rewrite_references(json.loads(work.request), "file", _refuse_path)
+    _require_members_fit(study, len(work.request), service.settings.max_batch_bytes)
     pieces = [_piece_of_member(member) for member in members(study, StoredFiles(service.shelf))]
     name = getattr(study, "name", None) or getattr(getattr(study, "scenario", None), "name", None)
     job_id = service.intake.batch(pieces, name, work, once) if pieces else service.intake.job(work, name, once)
@@ -75,6 +77,21 @@ def _names_only_light_files(service: Service, document: dict[str, Any]) -> bool:
             raise unknown_upload(reference["upload"], f"{field}.upload")
         light &= not stored.heavy
     return light
+
+
+def _require_members_fit(study: Study, study_bytes: int, most_bytes: int) -> None:
+    """Each member repeats the base, so a small request could otherwise fill the memory and the disk."""
+    axes: Sequence[Axis] = ()
+    if isinstance(study, SweepStudy | PurchaseStudy):
+        axes = study.axes if isinstance(study, SweepStudy) else (study.rows, study.columns)
+    count = prod(axis.size for axis in axes)
+    require_within("batch_members", count, "combinations", field="axes")
+    member_bytes = float(study_bytes)
+    for axis in axes:  # A member holds one of each axis's choices.
+        member_bytes -= len(Work.of("axis", axis.model_dump(exclude_unset=True)).request) * (1 - 1 / axis.size)
+    if (total_bytes := round(count * member_bytes)) > most_bytes:
+        message = f"found members of about {total_bytes:,} bytes in all; the limit is {most_bytes:,}"
+        raise InputError("limit-exceeded", f"{message} (TRAINCAST_MAX_BATCH_BYTES)")
 
 
 def _refuse_path(part: str, path: str) -> tuple[str, str]:

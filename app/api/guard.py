@@ -92,6 +92,8 @@ class Guard:
         if path in _UPLOAD_PATHS:
             most, setting = self._settings.max_upload_bytes, " (TRAINCAST_MAX_UPLOAD_BYTES)"
             allowance = _MULTIPART_OVERHEAD_BYTES
+        elif path == "/api/v1/batches":
+            most, setting = self._settings.max_batch_bytes, " (TRAINCAST_MAX_BATCH_BYTES)"
         elif path == SESSION_PATH:
             most, setting = _SIGN_IN_BYTES, ""
 

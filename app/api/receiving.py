@@ -48,7 +48,8 @@ async def _understand_on_a_worker(service: Service, upload_id: str, roles: tuple
 
 def _source(given_name: str | None, stream: IO[bytes], roles: tuple[Role, ...]) -> Source:
     name = storable(re.split(r"[/\\]", given_name or "")[-1]) or "upload"
-    digest = hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+    with _reopened(stream) as content:
+        digest = hashlib.file_digest(content, "sha256").hexdigest()
     source = Source(name, digest, lambda: _reopened(stream))
     # An nccl-tests log can hold the environment of the process that wrote it, and so its secrets.
     return Source.of_bytes(name, without_environment(source)) if _is_log(source, roles) else source
@@ -59,7 +60,7 @@ def _is_log(source: Source, roles: tuple[Role, ...]) -> bool:
     return next((known.role for known in formats() if known.role in roles and known.recognises(head)), None) == "log"
 
 
-def _reopened(stream: IO[bytes]) -> IO[bytes]:
+def _reopened(stream: IO[bytes]) -> io.BufferedReader:
     """A handle that a reader may close. Handles share one position, so they are used one after another."""
     stream.flush()
     copy = io.BufferedReader(io.FileIO(os.dup(stream.fileno())))

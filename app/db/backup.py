@@ -6,7 +6,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import exc, func, select, text
+from sqlalchemy import func, select, text
 
 from app.db.database import Database, sqlite_database
 from app.db.schema import revision_of, upgrade
@@ -55,7 +55,7 @@ def _is_whole(source: Database) -> bool:
     try:
         with source.read() as connection:
             return connection.scalar(text("PRAGMA quick_check")) == "ok" and revision_of(source) is not None
-    except (exc.DatabaseError, DatabaseAwayError):
+    except DatabaseAwayError:
         return False
 
 

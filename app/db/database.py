@@ -16,6 +16,8 @@ from simcore.spec.errors import InputError
 
 SQLITE_FILE = "traincast.sqlite3"
 _PATIENCE_S = 30
+# The server has become a standby, or gave up on a stalled transaction.
+_PASSING_STATES = ("25006", "25P03")
 _POSTGRES_OPTIONS = {
     "connect_timeout": 3,
     "keepalives_idle": 10,
@@ -61,9 +63,9 @@ class Database:
         except (exc.OperationalError, exc.InterfaceError, exc.TimeoutError) as fault:
             raise DatabaseAwayError(str(getattr(fault, "orig", fault)).strip().partition("\n")[0]) from fault
         except exc.DBAPIError as fault:
-            # 25006 and 25P03: the server has become a standby, or gave up on a stalled transaction.
-            if fault.connection_invalidated or getattr(fault.orig, "sqlstate", None) in ("25006", "25P03"):
-                raise DatabaseAwayError("the connection was lost or cannot write") from fault
+            damaged = self.is_sqlite and type(fault) is exc.DatabaseError
+            if damaged or fault.connection_invalidated or getattr(fault.orig, "sqlstate", None) in _PASSING_STATES:
+                raise DatabaseAwayError(str(fault.orig)) from fault
             raise
 
     def write(self) -> AbstractContextManager[Connection]:
@@ -119,6 +121,8 @@ def _postgres_engine(url: URL) -> Engine:
         connection.autocommit = True
         # A client that freezes inside a transaction would otherwise hold its rows against the reaper for ever.
         connection.execute(f"SET idle_in_transaction_session_timeout = '{4 * _PATIENCE_S}s'")
+        # One batch turns the statistics upside down, and a plan made before it would scan every row for each claim.
+        connection.execute("SET enable_seqscan = off; SET jit = off")
 
     return engine
 

@@ -26,7 +26,7 @@ OPEN = ("queued", "running")
 _UNSUCCESSFUL = ("failed", "cancelled")
 _ENDED = {"finished_at": NOW, "lease_until": None}
 _REQUEUED = {"status": "queued", "lease_until": None}
-_SUCCEEDED = {**_ENDED, "status": "succeeded", "engine_version": ENGINE_VERSION}
+_SUCCEEDED: dict[str, Any] = {**_ENDED, "status": "succeeded", "engine_version": bindparam("version")}
 _AFRESH = {"error": None, "losses": 0, "started_at": None, "finished_at": None, "engine_version": None}
 # Bounds how long one claim holds the write lock while it passes over work whose answer is known.
 _KNOWN_PER_CLAIM = 100
@@ -55,7 +55,7 @@ _NEXT = (
 _LOCK_NEXT = _NEXT.with_for_update(skip_locked=True, of=jobs)
 _KNOWN = (
     select(results.c.digest)
-    .where(results.c.digest == bindparam("wanted"), results.c.engine_version == ENGINE_VERSION)
+    .where(results.c.digest == bindparam("wanted"), results.c.engine_version == bindparam("version"))
     .with_for_update(read=True, key_share=True)
 )
 _CHOSEN = update(jobs).where(jobs.c.seq == bindparam("chosen"))
@@ -68,13 +68,17 @@ _HELD = update(jobs).where(
 )
 _SUCCEED = _HELD.values(_SUCCEEDED)
 _MEMBERS_OPEN = or_(*(exists().where(_other.c.batch_id == jobs.c.id, _other.c.status == status) for status in OPEN))
-_RELEASE = update(jobs).where(RUNNING, jobs.c.lease_until.is_(None), ~_MEMBERS_OPEN).values(_REQUEUED)
+# Postgres, having waited for a retry's lock, sees the study's new row but its members as they were: leave it then.
+_NOT_JUST_RETRIED = exists().where(_other.c.seq == jobs.c.seq, _other.c.attempt == jobs.c.attempt)
+_RELEASE = (
+    update(jobs).where(RUNNING, jobs.c.lease_until.is_(None), ~_MEMBERS_OPEN, _NOT_JUST_RETRIED).values(_REQUEUED)
+)
 _RELEASE_ONE = _RELEASE.where(jobs.c.id == bindparam("study"))
 
 
 def is_known(connection: Connection, digest: str) -> bool:
     """Whether this engine version has answered that work. If so, the answer stays until the transaction ends."""
-    return connection.scalar(_KNOWN, {"wanted": digest}) is not None
+    return connection.scalar(_KNOWN, {"wanted": digest, "version": ENGINE_VERSION}) is not None
 
 
 def has_work(database: Database, max_rank: int) -> bool:
@@ -93,14 +97,15 @@ def claim(database: Database, max_rank: int, lease_s: float) -> Claim | None:
                 if (row := connection.execute(_LOCK_NEXT, {"max_rank": max_rank}).first()) is None:
                     break
                 if is_known(connection, row.digest):
-                    connection.execute(_ANSWER_CHOSEN, {"chosen": row.seq})
+                    connection.execute(_ANSWER_CHOSEN, {"chosen": row.seq, "version": ENGINE_VERSION})
                     answered.append(row.batch_id)
                 else:
                     started = connection.execute(_START_CHOSEN, {"chosen": row.seq, "lease_s": lease_s}).one()
             for batch_id in set(answered):
                 _release(connection, batch_id)
         if started is not None:
-            return Claim(*started[:5], Work(started.kind, started.request))
+            work = Work(started.kind, started.request)
+            return Claim(started.id, started.attempt, started.rank, started.digest, started.batch_id, work)
         if not answered:
             return None
 
@@ -124,7 +129,7 @@ def finish(database: Database, held: Claim, outcome: Answer | ErrorInfo) -> bool
             store = database.insert_if_new(results).values(created_at=NOW)
             connection.execute(store, {"digest": held.digest, "engine_version": ENGINE_VERSION, **figures})
             change = _SUCCEED
-        recorded = connection.execute(change, _fence(held)).rowcount == 1
+        recorded = connection.execute(change, _fence(held) | {"version": ENGINE_VERSION}).rowcount == 1
         _release(connection, held.batch_id)
     return recorded
 

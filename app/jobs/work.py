@@ -10,7 +10,7 @@ from typing import Any, Literal
 from simcore.spec.errors import ErrorInfo
 
 FORECAST = "forecast"
-Export = Literal["timeline", "perfetto", "end-to-end", "megatron-flags"]
+Export = Literal["timeline", "perfetto", "end-to-end", "megatron-flags", "topology"]
 INSPECT = "inspect"
 ACCURACY = "accuracy"
 

@@ -5,6 +5,7 @@ from functools import cache
 from app.wire import ModelPreset, Presets
 from simcore.hardware.accelerators import accelerator, accelerator_names
 from simcore.hardware.fabrics import fabric, fabric_names
+from simcore.network.short_form import PRESETS
 from simcore.workloads.training.model import Model
 from simcore.workloads.training.presets import model_names, model_preset
 
@@ -14,6 +15,7 @@ def presets() -> Presets:
     return Presets(
         accelerators=[accelerator(name) for name in accelerator_names()],
         fabrics=[fabric(name) for name in fabric_names()],
+        networks={str(name): fields for name, fields in PRESETS.items()},
         models=[_model(name) for name in model_names()],
     )
 

@@ -31,10 +31,10 @@ class DatabaseShelf:
         return self._stored(uploads.c.id.in_(select(calibrations.c.upload_id).where(calibrations.c.name == name)))
 
     def chunk(self, content: str, number: int) -> bytes | None:
+        query = select(chunks.c.data).where(chunks.c.content == content, chunks.c.number == number)
         with self.database.read() as connection:
-            return connection.scalar(
-                select(chunks.c.data).where(chunks.c.content == content, chunks.c.number == number)
-            )
+            data: bytes | None = connection.scalar(query)
+        return data
 
     def _stored(self, condition: ColumnElement[bool]) -> Stored | None:
         with self.database.read() as connection:

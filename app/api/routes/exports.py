@@ -64,6 +64,13 @@ async def download_end_to_end(id: Id, service: Shared) -> Response:
     return Response(await _export(service, id, "end-to-end"), headers=attachment("EndToEnd.csv"), media_type=CSV)
 
 
+@router.get("/jobs/{id}/topology.txt", response_class=Response, responses=gives("text/plain"))
+async def download_topology(id: Id, service: Shared) -> Response:
+    """The scenario's cluster as a SimAI topology file."""
+    headers = attachment(f"traincast-{id}.topology.txt")
+    return Response(await _export(service, id, "topology"), headers=headers, media_type="text/plain")
+
+
 @router.get("/jobs/{id}/megatron-flags", response_model=LaunchFlags)
 async def get_megatron_flags(id: Id, service: Shared) -> Response:
     """A training scenario as flags for Megatron-LM."""
