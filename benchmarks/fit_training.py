@@ -7,7 +7,7 @@ logarithms, each pulled towards its prior. A run touches few of them, so the Jac
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +27,7 @@ NOISE = 0.03
 EVEN_SOURCE_RUNS = 12
 """One source's runs share its quirks, so past this many their weight grows only as the square root of their number."""
 STEP = 0.02
-ROUNDS = 3
+ROUNDS = 2
 REWEIGHTINGS = 12
 
 NAMES = [name for name, prior in priors().items() if prior.spread]
@@ -146,8 +146,10 @@ def main() -> None:
     print("priors alone:", summary(errors_of(subjects, dict.fromkeys(sources, logs))))
     for _ in range(ROUNDS):
         problem = Problem.at(logs, subjects)
-        logs = problem.solve()
-    print("in-sample:", summary(errors_of(subjects, dict.fromkeys(sources, logs))))
+        for _ in range(2):  # The slopes are dear and change slowly, so they serve for a second step.
+            logs = problem.solve()
+            problem = replace(problem, logs=logs, errors=errors_of(subjects, dict.fromkeys(sources, logs)).ravel())
+    print("in-sample:", summary(problem.errors.reshape(-1, 2)))
     left_out = errors_of(subjects, {source: problem.solve(without=source) for source in sources})
     print("each source left out:", summary(left_out))
     (DATA / "fitted.json").write_text(record(subjects, logs, left_out), encoding="utf-8")

@@ -71,7 +71,7 @@ class ExpertReport(Document):
 
 
 class Cure(Document):
-    """A change that frees memory, with its own forecast."""
+    """A change that frees memory, and what it costs."""
 
     label: str
     set: dict[str, JsonValue]
@@ -83,6 +83,8 @@ class Cure(Document):
     step_time_s: float
     slowdown: float
     """Time lost, as a share of the present step; negative if the cure is also faster."""
+    estimated: bool = False
+    """From bounds scaled to the present run, not from a forecast of its own. Running it gives the exact figures."""
 
 
 class TrainingReport(Document):

@@ -8,13 +8,11 @@ from simcore.forecast.training.findings import note_plan, note_utilisation
 from simcore.forecast.training.planner import Planner
 from simcore.forecast.training.report import layer_reports, model_report, training_report
 from simcore.spec.result import Memory
-from simcore.spec.training import TrainingFields
 from simcore.workloads.training.lowering import lower
 
 
-def prepare(context: Context, fields: TrainingFields | None = None, gpus: int | None = None) -> Prepared:
-    """A launch configuration passes its own `fields`, and its GPU count if it has one."""
-    planner = Planner(context, fields, gpus)
+def prepare(context: Context) -> Prepared:
+    planner = Planner(context)
     job = planner.job()
     lowered = lower(job)
     note_plan(context.notes, planner, job)

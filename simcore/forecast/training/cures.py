@@ -1,10 +1,12 @@
-"""When a plan does not fit: what filled the memory, and the ways out, each with its own forecast."""
+"""When a plan does not fit: what filled the memory, and the ways out, each with what it frees and costs."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from simcore.engine.run import Run
 from simcore.forecast.context import Context
+from simcore.forecast.memory import verdict
 from simcore.forecast.training.figures import time_and_memory
 from simcore.forecast.training.planner import Planner
 from simcore.forecast.training.remedies import Edits, Remedy, partial_recomputation, remedies
@@ -17,7 +19,11 @@ from simcore.spec.training import Parallel, Runtime, TrainingFields
 from simcore.spec.units import size
 from simcore.workloads.training.job import Job
 
-_MOST_CURES = {"does_not_fit": 5, "tight": 2}
+_MOST_CURES = 6
+_PASSES_TO_SPEND = {"does_not_fit": 6000, "tight": 0}
+"""Cures are forecast in full, best first, until this much is spent; the rest keep their estimates. It bounds a
+forecast's cost, and is a count so that the result is the same on any machine."""
+_PASSES_FOR_LOWERING = 1200
 _LEAST_FREED = 0.01
 """Of the peak."""
 _FIXES_SHOWN = 3
@@ -31,18 +37,15 @@ class _Candidate:
     job: Job
     device_bytes: float
     """Estimated: the present peak, less what the change takes off the memory floor."""
-    floor_s: float
+    step_time_s: float
+    """Estimated: the present time, scaled as the time floor is."""
 
 
 def memory_cures(context: Context, planner: Planner, job: Job, run: Run, memory: Memory) -> tuple[Cure, ...]:
     """Also adds the finding. Every remedy is screened by the floors, and only the best few are run."""
-    if memory.verdict not in _MOST_CURES or memory.capacity_bytes is None:
+    if memory.verdict not in _PASSES_TO_SPEND or memory.capacity_bytes is None:
         return ()
-    cures: list[Cure] = []
-    if context.rerun is not None:
-        candidates = _Screen(planner, job, memory).best(_MOST_CURES[memory.verdict])
-        priced = (_priced(context, planner, candidate, run, memory) for candidate in candidates)
-        cures = sorted((cure for cure in priced if cure and cure.freed_bytes > 0), key=_rank)
+    cures = sorted(_cures(context, planner, job, run.step_time_s, memory), key=_rank) if context.rerun else []
     fixes = [Fix(label=_label(cure), set=cure.set) for cure in cures[:_FIXES_SHOWN]]
     if memory.verdict == "tight":
         context.notes.info("memory-tight", f"{_peak(memory)} That is within the forecast's error of the limit.", *fixes)
@@ -57,7 +60,8 @@ def _rank(cure: Cure) -> tuple[int, float]:
 
 def _label(cure: Cure) -> str:
     outcome = {"fits": "fits", "tight": "tight"}.get(cure.verdict, "still does not fit")
-    return f"{cure.label}: frees {size(cure.freed_bytes)}, step time {cure.slowdown:+.1%}, {outcome}"
+    about = "about " if cure.estimated else ""
+    return f"{cure.label}: frees {about}{size(cure.freed_bytes)}, step time {cure.slowdown:+.1%}, {outcome}"
 
 
 def _peak(memory: Memory) -> str:
@@ -70,20 +74,21 @@ def _peak(memory: Memory) -> str:
 
 
 class _Screen:
-    def __init__(self, planner: Planner, job: Job, memory: Memory) -> None:
+    def __init__(self, planner: Planner, job: Job, step_time_s: float, memory: Memory) -> None:
         self._planner, self._job, self._memory = planner, job, memory
+        self._over_floor = step_time_s / planner.time_floor_s(job)
         self._working_bytes = memory.device_bytes - planner.memory_floor_bytes(job)
         self._room_bytes = (memory.capacity_bytes or 0) * planner.policy(job).tight_above
 
-    def best(self, most: int) -> list[_Candidate]:
+    def best(self) -> list[_Candidate]:
         """Those that should fit, fastest first; then those that free the most."""
         found = [each for remedy in remedies(self._job, self._memory) if (each := self._useful(remedy))]
         found += self._partial(found)
         if not any(each.device_bytes <= self._room_bytes for each in found):
             found += self._combined(found)
-        fitting = sorted((each for each in found if each.device_bytes <= self._room_bytes), key=lambda c: c.floor_s)
+        fitting = sorted((each for each in found if each.device_bytes <= self._room_bytes), key=lambda c: c.step_time_s)
         others = sorted((each for each in found if each.device_bytes > self._room_bytes), key=lambda c: c.device_bytes)
-        return (fitting + others)[:most]
+        return (fitting + others)[:_MOST_CURES]
 
     def _useful(self, remedy: Remedy, present_bytes: float | None = None) -> _Candidate | None:
         planner = self._planner
@@ -92,7 +97,7 @@ class _Screen:
             device_bytes = planner.memory_floor_bytes(job) + self._working_bytes
             if device_bytes > (present_bytes or self._memory.device_bytes) * (1 - _LEAST_FREED):
                 return None
-            return _Candidate(remedy, job, device_bytes, planner.time_floor_s(job))
+            return _Candidate(remedy, job, device_bytes, self._over_floor * planner.time_floor_s(job))
         except InputError:
             return None
 
@@ -133,28 +138,44 @@ def _variant(fields: TrainingFields, edits: Edits) -> TrainingFields:
     return fields.model_copy(update={**parts[""], "parallel": parallel, "runtime": runtime})
 
 
-def _priced(context: Context, planner: Planner, candidate: _Candidate, run: Run, memory: Memory) -> Cure | None:
-    scenario, given = context.scenario, planner.fields.parallel
-    edits = {
+def _cures(context: Context, planner: Planner, job: Job, step_time_s: float, memory: Memory) -> Iterator[Cure]:
+    left = _PASSES_TO_SPEND[memory.verdict]
+    for candidate in _Screen(planner, job, step_time_s, memory).best():
+        plan, edits = candidate.job.plan, _scenario_edits(planner.fields, candidate.remedy.edits)
+        cost = _PASSES_FOR_LOWERING + 2 * plan.pp * plan.vpp * plan.micro_batches
+        cured_s, device_bytes, estimated = candidate.step_time_s, round(candidate.device_bytes), cost > left
+        if not estimated:
+            left -= cost
+            try:
+                cured_s, device_bytes = _forecast(context, planner, candidate.job, edits)
+            except InputError:
+                continue
+        if device_bytes < memory.device_bytes:
+            yield Cure(
+                label=candidate.remedy.label,
+                set=edits,
+                freed_bytes=memory.device_bytes - device_bytes,
+                device_bytes=device_bytes,
+                verdict=verdict(device_bytes, memory.capacity_bytes, planner.policy(job)),
+                step_time_s=cured_s,
+                slowdown=cured_s / step_time_s - 1,
+                estimated=estimated,
+            )
+
+
+def _scenario_edits(fields: TrainingFields, edits: Edits) -> Edits:
+    """Without the removals of what was never there."""
+    return {
         f"workload.{path}": value
-        for path, value in candidate.remedy.edits.items()
-        if value is not None or getattr(given, path.removeprefix("parallel."), None) is not None
+        for path, value in edits.items()
+        if value is not None or getattr(fields.parallel, path.removeprefix("parallel."), None) is not None
     }
-    try:
-        if scenario.faults or scenario.options.network == "flow" or planner.fields is not scenario.workload:
-            assert context.rerun is not None
-            result = context.rerun(edited(scenario, {**edits, "options.strict": None}))
-            step_time_s, after = result.step_time_s or 0.0, result.memory
-        else:
-            step_time_s, after = time_and_memory(planner, candidate.job)
-    except InputError:
-        return None
-    return Cure(
-        label=candidate.remedy.label,
-        set=edits,
-        freed_bytes=memory.device_bytes - after.device_bytes,
-        device_bytes=after.device_bytes,
-        verdict=after.verdict,
-        step_time_s=step_time_s,
-        slowdown=step_time_s / run.step_time_s - 1,
-    )
+
+
+def _forecast(context: Context, planner: Planner, job: Job, edits: Edits) -> tuple[float, int]:
+    scenario = context.scenario
+    if context.rerun and (scenario.faults or scenario.options.network == "flow"):
+        result = context.rerun(edited(scenario, {**edits, "options.strict": None}))
+        return result.step_time_s or 0.0, result.memory.device_bytes
+    step_time_s, memory = time_and_memory(planner, job)
+    return step_time_s, memory.device_bytes

@@ -7,7 +7,7 @@ from simcore.forecast.context import Context, MemoryPolicy, Site
 from simcore.forecast.site import load_calibration, open_site
 from simcore.spec.errors import InputError
 from simcore.spec.files import FileRef
-from simcore.spec.training import ModelShape, Parallel, Recompute, Runtime, TrainingFields
+from simcore.spec.training import ModelShape, Parallel, Recompute, Runtime, TrainingFields, TrainingWorkload
 from simcore.spec.training_fit import TrainingFit
 from simcore.workloads.training.constants import Constants, fitted_constants, make_tuning
 from simcore.workloads.training.floors import allocated_floor_bytes, time_floor_s
@@ -29,17 +29,17 @@ _NO_PARALLEL, _NO_RUNTIME = Parallel(), Runtime()
 
 
 class Planner:
-    """`fields` are the scenario's own workload unless given; `gpus` is how many the workload says that it needs."""
-
-    def __init__(self, context: Context, fields: TrainingFields | None = None, gpus: int | None = None) -> None:
-        workload = fields or context.scenario.workload
-        assert isinstance(workload, TrainingFields)
-        self.fields = workload
+    def __init__(self, context: Context) -> None:
+        workload = context.scenario.workload
+        if not isinstance(workload, TrainingWorkload):
+            message = "found a workload with no model and plan; expected kind: training or a launch configuration"
+            raise InputError("invalid-value", message, field="workload")
+        self.fields: TrainingFields = workload
         self.model = _model(context, workload)
         self.seq_len: int = _required(workload, "seq_len", "the tokens in a sequence")
         self.global_batch: int = _required(workload, "global_batch", "the sequences in a step")
-        self.site: Site = open_site(context, gpus)
-        self.gpus = gpus or self.site.cluster.gpus
+        self.site: Site = open_site(context)
+        self.gpus = self.site.cluster.gpus
         self.profile, self.year = software_of(workload.runtime or _NO_RUNTIME)
         calibration = load_calibration(context)
         self.calibration = calibration.name if calibration and calibration.training else None

@@ -78,7 +78,8 @@ def _score_bytes(job: Job) -> float:
 
 def _mlp_bytes(job: Job, kind: LayerKind) -> float:
     model, plan, input_bytes = job.model, job.plan, _gemm_input_bytes(job)
-    inner_bytes = 2 * (model.matrices - 1) + input_bytes
+    unfused_gate = model.shape.gated_mlp and job.settings.stack == "eager"  # Keeps the activation's own output too.
+    inner_bytes = 2 * (model.matrices - 1 + unfused_gate) + input_bytes
     if not (kind.experts and model.moe):
         return plan.tokens * inner_bytes * model.shape.ffn / plan.tp
     shared = plan.tokens * inner_bytes * model.moe.shared_expert_ffn / plan.tp

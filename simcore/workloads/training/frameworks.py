@@ -74,16 +74,14 @@ PROFILES: dict[Framework, Profile] = {
                 _ALL_SCHEDULES,
                 cp_modes=("all_gather", "ring"),
                 fp32_weights=True,
-                regathers_inputs=False,
+                regathers_inputs=name == "fsdp",
                 hides_backward_tp=False,
                 selective_by_operation=True,
                 bucket_parameters=6_250_000,
             )
             for name in ("fsdp", "torchtitan")
         ),
-        Profile(
-            "nanotron", 1, (0, 1), ("1f1b", "gpipe"), cp_modes=("ring",), regathers_inputs=False, balances_stages=True
-        ),
+        Profile("nanotron", 1, (0, 1), ("1f1b", "gpipe"), cp_modes=("ring",), balances_stages=True),
     )
 }
 
@@ -97,8 +95,9 @@ def kernel_stack(framework: Framework, year: int, compiled: bool, pipelined: boo
     return "apex" if framework in ("megatron", "nemo") or (framework == "deepspeed" and pipelined) else "eager"
 
 
-def attention_kernel(framework: Framework, year: int) -> AttentionKernel:
-    """FlashAttention-2 came out in mid-2023; PyTorch's own attention took it up in 2024, and cuDNN's in 2026."""
+def attention_kernel(framework: Framework, year: int, generation: str) -> AttentionKernel:
+    """FlashAttention-2 came out in mid-2023; PyTorch's own attention took it up in 2024, and cuDNN's later."""
     if framework in ("megatron", "nemo"):
         return "vendor" if year >= _FIRST_ENGINE_YEAR else "flash2" if year == 2023 else "flash1"
-    return "vendor" if year >= 2026 else "flash2" if year >= 2024 else "flash1"
+    vendor_year = 2025 if generation == "blackwell" else 2026
+    return "vendor" if year >= vendor_year else "flash2" if year >= 2024 else "flash1"

@@ -8,8 +8,8 @@ from simcore.workloads.training.state import Share
 
 Item = Op | Wait | Hold | Block
 
-_FLOOR_SHARPNESS = 6
-"""Kernels and launches are uneven, so a pass near its launch floor suffers a little from both: a 6-norm."""
+_FLOOR_SHARPNESS = 8
+"""Kernels and launches are uneven, so a pass near its launch floor suffers a little from both: an 8-norm."""
 
 
 class Pass:

@@ -81,7 +81,7 @@ def make_settings(runtime: Runtime, plan: Plan, accelerator: Accelerator) -> Set
         profile=profile,
         year=year,
         stack=stack,
-        attention=attention_kernel(name, year) if flash else None,
+        attention=attention_kernel(name, year, accelerator.generation) if flash else None,
         precision=precision,
         recompute=recompute,
         recompute_layers=runtime.recompute_layers or 0,
