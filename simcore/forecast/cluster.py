@@ -7,10 +7,12 @@ from math import prod
 
 import numpy as np
 
+from simcore.forecast.astra_cluster import astra_cluster
 from simcore.forecast.context import Context
 from simcore.hardware.accelerators import GENERIC, accelerator
 from simcore.hardware.fabrics import fabric
 from simcore.network.build import Conditions, network_of, rerated, scaled, wired_grid
+from simcore.network.clos import Clos
 from simcore.network.cluster import DIRECT_WIRINGS, Cluster
 from simcore.network.describe import describe_clos, describe_graph
 from simcore.network.faults import PACKET_BYTES, RECOVERY_S
@@ -24,7 +26,8 @@ from simcore.spec.limits import require_within
 from simcore.spec.link_list import BusTable, LinkList
 
 _ABOVE_LEAVES = ("oversubscription", "spines", "gpus_per_pod", "core_oversubscription")
-_SWITCHED = ("preset", "gpus_per_node", "scale_up_gbps", "nics_per_node", "nic_gbps", "gpus_per_leaf", "redundancy")
+_BETWEEN_NODES = ("preset", "nics_per_node", "nic_gbps", "gpus_per_leaf", "redundancy")
+_SWITCHED = ("gpus_per_node", "scale_up_gbps", *_BETWEEN_NODES)
 _DIRECT = ("shape", "links", "link_gbps")
 _MOST_CHIPS = 16_384
 
@@ -46,8 +49,7 @@ def resolve_cluster(context: Context, gpus: int | None = None) -> Cluster:
     if isinstance(record, BusTable):
         return _of_table(spec, record, _count(spec, gpus, notes), conditions, notes)
     if isinstance(record, LinkList):
-        system = None if spec.system is None else context.load(spec.system, "system")
-        return replace(_of_file(spec, record, conditions, notes), system=system)
+        return _of_file(context, spec, record, conditions)
     if spec.accelerator is None:
         message = "found neither a file nor an accelerator; expected one, such as accelerator: h100-sxm"
         raise InputError("invalid-value", message, field="cluster.accelerator")
@@ -102,14 +104,27 @@ def _fabric(spec: ClusterSpec, chip: Accelerator, used: bool, notes: Notes) -> F
     return fabric(spec.fabric or chip.fabric)
 
 
+def _note_missing_tiers(spec: ClusterSpec, clos: Clos, notes: Notes) -> None:
+    """A small cluster needs no upper tiers. Describing them is no mistake, but it changes nothing."""
+    names: tuple[str, ...]
+    if clos.nodes == 1:
+        names, where = (*_BETWEEN_NODES, *_ABOVE_LEAVES, "fabric", "wiring"), "in one node"
+    elif clos.leaves == 1:
+        names, where = _ABOVE_LEAVES, "under one leaf"
+    elif clos.has_spines and not clos.has_core:
+        names, where = ("core_oversubscription",), "in one pod"
+    else:
+        return
+    if given := [f"cluster.{name}" for name in names if getattr(spec, name) is not None]:
+        notes.info("unused-tier", f"All GPUs are {where}, so nothing depends on {', '.join(given)}.")
+
+
 def _of_servers(
     spec: ClusterSpec, gpus: int, wiring: Wiring, chip: Accelerator, conditions: Conditions, notes: Notes
 ) -> Cluster:
     _unused(spec, _DIRECT, f"it applies to directly wired chips, and the wiring is {wiring}", notes)
     clos = clos_of(spec, gpus, wiring, chip, notes)
-    if spec.oversubscription is not None and not clos.has_spines:
-        where = "in one node" if clos.nodes == 1 else "under one leaf"
-        notes.info("unused-tier", f"All GPUs are {where}, so there is no spine and oversubscription changes nothing.")
+    _note_missing_tiers(spec, clos, notes)
     scale_up_gbps = (spec.scale_up_gbps or chip.scale_up_gbps) * (spec.rate_scale.scale_up if spec.rate_scale else 1)
     return Cluster(
         accelerator=chip,
@@ -129,6 +144,10 @@ def _of_chips(
     spec: ClusterSpec, gpus: int, wiring: Wiring, chip: Accelerator, conditions: Conditions, notes: Notes
 ) -> Cluster:
     _unused(spec, (*_SWITCHED, *_ABOVE_LEAVES, "fabric"), f"chips in a {wiring} have no nodes, NICs or switches", notes)
+    if conditions.routing == "ecmp":
+        notes.warn("unused-field", "options.routing was not used: only switches hash, and these chips have none.")
+    if spec.rate_scale is not None and (spec.rate_scale.nic, spec.rate_scale.spine) != (1, 1):
+        notes.info("unused-tier", "Directly wired chips have only scale-up links, so the other rates change nothing.")
     if gpus > _MOST_CHIPS:
         message = f"found {gpus:,} directly wired chips; the limit is {_MOST_CHIPS:,}"
         raise InputError("limit-exceeded", message, field="cluster.gpus")
@@ -148,7 +167,8 @@ def _of_chips(
     )
 
 
-def _of_file(spec: ClusterSpec, links: LinkList, conditions: Conditions, notes: Notes) -> Cluster:
+def _of_file(context: Context, spec: ClusterSpec, links: LinkList, conditions: Conditions) -> Cluster:
+    notes = context.notes
     fixed = [*_SWITCHED, *_ABOVE_LEAVES, *_DIRECT, "wiring"]
     if spec.link_gbps is not None and links.vertices == links.gpus and links.dimensions is None:
         # Descriptors of directly wired chips list cables but no rates.
@@ -159,6 +179,8 @@ def _of_file(spec: ClusterSpec, links: LinkList, conditions: Conditions, notes: 
         message = f"found gpus: {spec.gpus} beside a topology of {links.gpus} GPUs; expected the same number, or none"
         raise InputError("gpu-count-mismatch", message, field="cluster.gpus")
     chip = _named_or_generic(spec, links.accelerator, notes)
+    if links.dimensions is not None:
+        return astra_cluster(context, spec, links.dimensions, chip)
     if links.loss.any():
         _explain_loss(notes)
     links = links if spec.rate_scale is None else scaled(links, spec.rate_scale)
@@ -184,7 +206,6 @@ def _measured(links: LinkList, chip: Accelerator, kind: Fabric) -> Cluster:
         fabric=kind,
         wiring=topology.wiring,
         network=None,
-        dimensions=links.dimensions,
         links=int(topology.pair_cables.min()) if len(direct) else None,
         link_gbps=float(direct.min()) if len(direct) else None,
         description=describe_graph(topology),

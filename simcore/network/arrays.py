@@ -31,7 +31,9 @@ def totals(index: Ints, weights: Floats, length: int) -> Floats:
 def distinct(keys: Ints) -> Ints:
     """Sorted. `np.unique` hashes plain integers first, which is several times slower."""
     ordered = np.sort(keys)
-    return ordered[np.diff(ordered, prepend=-1) != 0]
+    first = np.ones(len(ordered), dtype=bool)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[first]
 
 
 def numbered(keys: NDArray[np.integer]) -> tuple[Ints, Ints]:

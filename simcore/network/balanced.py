@@ -100,7 +100,9 @@ class Demand:
         layer = self._layer
         mean = (totals(layer.cell, own, layer.cells) / layer.size)[layer.cell]
         scaled = (mean > 0) & ~layer.forwards[layer.cell]
-        return np.divide(np.maximum(own, 0.0), mean, out=np.ones(layer.vertices), where=scaled)
+        ratio = np.ones(layer.vertices)
+        ratio[scaled] = np.maximum(own[scaled], 0.0) / mean[scaled]
+        return ratio
 
 
 class Channels:

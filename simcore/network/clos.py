@@ -106,7 +106,7 @@ class Clos:
         return ceil(self.pod_segments * self.rails * self.sides / self.planes / self.core_oversubscription)
 
     def leaf_of(self, gpu: Ints) -> Ints:
-        node, local = np.divmod(gpu, self.gpus_per_node)
+        node, local = gpu // self.gpus_per_node, gpu % self.gpus_per_node
         return node // self.nodes_per_leaf * self.rails + local // (self.gpus_per_node // self.rails)
 
     def pod_of(self, gpu: Ints) -> Ints:

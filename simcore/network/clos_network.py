@@ -84,7 +84,7 @@ class ClosNetwork(Network):
     def _mesh_link(self, source: Ints, target: Ints, links: int) -> Ints:
         size = self.clos.gpus_per_node
         node, higher = np.divmod(np.maximum(source, target), size)
-        pair = node * (size * (size - 1) // 2) + higher * (higher - 1) // 2 + np.minimum(source, target) % size
+        pair: Ints = node * (size * (size - 1) // 2) + higher * (higher - 1) // 2 + np.minimum(source, target) % size
         return pair + links * (source > target)
 
     def _add_exchange(self, loads: dict[TierName, Floats], exchange: Exchange) -> None:

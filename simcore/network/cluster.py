@@ -1,7 +1,6 @@
 """The resolved cluster, and the patterns of traffic that libraries price on it."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +10,7 @@ from simcore.network.network import Network, Pattern
 from simcore.network.shapes import AllToAll, Layout, Pairs, Ring, Shape, Shift, double_tree, even_layout
 from simcore.network.traffic import stops_of
 from simcore.spec.accelerator import Accelerator, Fabric, Wiring
+from simcore.spec.astra import AstraSystem, Dimension
 from simcore.spec.errors import InputError
 from simcore.spec.groups import Groups
 from simcore.spec.link_list import BusTable
@@ -35,8 +35,9 @@ class Cluster:
     network: Network | None
     """None for a bus-bandwidth table or an ASTRA-sim network, which have no links."""
     bus_table: BusTable | None = None
-    dimensions: Any = None
-    system: Any = None
+    dimensions: tuple[Dimension, ...] | None = None
+    """Of an ASTRA-sim network."""
+    system: AstraSystem | None = None
     links: int | None = None
     """Cables per directly wired pair; the fewest where pairs differ."""
     link_gbps: float | None = None

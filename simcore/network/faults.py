@@ -16,7 +16,7 @@ _NAMES_SHOWN = 6
 
 def goodput(bytes_per_s: Floats, loss: Floats) -> Floats:
     """Go-back-N, as RDMA NICs recover: each loss also wastes the packets that were sent after it."""
-    window = np.maximum(bytes_per_s * RECOVERY_S / PACKET_BYTES, 1.0)
+    window: Floats = np.maximum(bytes_per_s * RECOVERY_S / PACKET_BYTES, 1.0)
     return bytes_per_s * (1 - loss) / (1 + loss * (window - 1))
 
 
@@ -44,7 +44,7 @@ def _ports(topology: Topology, name: str, field: str) -> Ints:
 def _cables(topology: Topology, name: str, field: str) -> Ints:
     ends, numbered, cable = name.strip().lower().partition("#")
     ends = ends.replace("<->", "-").replace("->", "-")
-    hint = f"expected two ends joined by '-', such as gpu0-leaf0; {_inventory(topology, KINDS)}"
+    hints = []
     # A switch's own name may hold hyphens, so any of them may be the one between the ends.
     for cut in (at for at, letter in enumerate(ends) if letter == "-"):
         for near, far in ((ends[:cut], ends[cut + 1 :]), (ends[cut + 1 :], ends[:cut])):
@@ -54,15 +54,15 @@ def _cables(topology: Topology, name: str, field: str) -> Ints:
             other = topology.lower[own] + topology.upper[own] - vertex
             far = far.strip()
             wanted = topology.kind[other] == KINDS.index(far) if far in KINDS else other == topology.vertex(far)
-            found = own[wanted]
+            found: Ints = own[wanted]
             if len(found) and not numbered:
                 return found
             if cable.strip().isdecimal() and len(cable) < 10 and int(cable) < len(found):
                 return found[int(cable) :][:1]
-            hint = (
-                f"those ends have cables #0 to #{len(found) - 1}" if len(found) else _wired_to(topology, vertex, other)
-            )
-    message = f"found link {quoted(name)}, which the cluster does not have; {hint}"
+            numbers = f"those ends have cables #0 to #{len(found) - 1}"
+            hints.append(numbers if len(found) else _wired_to(topology, vertex, other))
+    hints.append(f"expected two ends joined by '-', such as gpu0-leaf0; {_inventory(topology, KINDS)}")
+    message = f"found link {quoted(name)}, which the cluster does not have; {hints[0]}"
     raise InputError("unknown-link", message, field=field)
 
 

@@ -17,6 +17,9 @@ from simcore.network.tours import tour
 from simcore.spec.link_list import LinkList
 from simcore.spec.network_faults import LinkFault, SwitchFault
 
+_LEAST_BYTES_PER_S = 1e-9
+"""Faults compound without limit; a link below this is dead."""
+
 
 class Part:
     """The scale-up or the scale-out links. Arcs number all links going up, and then all going down."""
@@ -45,7 +48,7 @@ class Graph:
         self.topology = topology = topology_of(links)
         gbps, loss = damaged(topology, bad_links, bad_switches)
         rates = goodput(gbps * BYTES_PER_S_PER_GBPS, loss)
-        self.alive: Flags = rates > 0
+        self.alive: Flags = rates > _LEAST_BYTES_PER_S
         self.bytes_per_s = np.tile(np.where(self.alive, rates, np.inf), 2)
         """Of each arc. A dead one carries nothing, and infinity keeps its busy time at 0."""
         self.delay_s = np.tile(links.delay_s, 2)

@@ -71,6 +71,7 @@ class GraphNetwork(Network):
     def hashed(self, flows: Flows) -> Paths:
         """Scale-out flows under ECMP. Only connections whose path is dead are hashed anew, so the others stay put."""
         stripes = self.link_list.stripes
+        require_within("operations", len(flows.source) * stripes, "connections to hash", field="options.routing")
         flow, stripe = np.divmod(np.arange(len(flows.source) * stripes), stripes)
         connections = Connections(flows.source[flow], flows.target[flow], stripe)
         healthy = graph_of(self.link_list, (), ()).scale_out

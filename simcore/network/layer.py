@@ -51,12 +51,12 @@ class Layer:
 def _mixed(value: NDArray[np.uint64]) -> NDArray[np.uint64]:
     """SplitMix64's finaliser, so that sums of these stand for multisets."""
     value = (value + np.uint64(0x9E3779B97F4A7C15)) * np.uint64(0xBF58476D1CE4E5B9)
-    value = (value ^ (value >> 27)) * np.uint64(0x94D049BB133111EB)
-    return value ^ (value >> 31)
+    value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return value ^ (value >> np.uint64(31))
 
 
 def _refined(colour: Ints, tail: Ints, head: Ints, neighbour_colour: Ints) -> Ints:
-    signature = _mixed(_mixed(colour.astype(np.uint64)) >> 1)
+    signature = _mixed(_mixed(colour.astype(np.uint64)) >> np.uint64(1))
     np.add.at(signature, tail, _mixed(neighbour_colour.astype(np.uint64))[head])
     return numbered(signature)[0]
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from simcore.network.arrays import Ints, distinct
 from simcore.network.layer import Layer
@@ -55,7 +56,7 @@ class Search:
         first = row * len(self.layer.cables) + self.layer.first_bundle[cell]
         return np.searchsorted(self._closer, first), np.searchsorted(self._closer, first + self.layer.degree[cell])
 
-    def _marked(self, row: Ints, cell: Ints) -> Ints:
+    def _marked(self, row: Ints, cell: Ints) -> NDArray[np.int32]:
         return self._mark[row, self.layer.place[cell]]
 
     def _meet(self, back: _Front, forth: _Front) -> None:

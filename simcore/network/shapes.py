@@ -39,7 +39,7 @@ class Pairs:
     @classmethod
     def of(cls, groups: Groups, sources: ArrayLike, targets: ArrayLike, weights: ArrayLike = 1.0) -> "Pairs":
         ends = np.array([sources, targets], dtype=np.int64)
-        return cls(groups, ends.tobytes(), (np.zeros(ends.shape[1]) + weights).tobytes())
+        return cls(groups, ends.tobytes(), np.full(ends.shape[1], weights, dtype=np.float64).tobytes())
 
     def arrays(self) -> tuple[Ints, Ints, Floats]:
         sources, targets = np.frombuffer(self.ends, dtype=np.int64).reshape(2, -1)

@@ -9,6 +9,7 @@ from simcore.spec.accelerator import Accelerator, Wiring
 from simcore.spec.cluster import ClusterSpec, Preset, RateScale
 from simcore.spec.errors import InputError
 from simcore.spec.findings import Notes
+from simcore.spec.limits import require_within
 
 Value = TypeVar("Value", int, float, str)
 
@@ -54,6 +55,8 @@ def given_or(spec: ClusterSpec, name: str, default: Value, notes: Notes, reason:
 def clos_of(spec: ClusterSpec, gpus: int, wiring: Wiring, chip: Accelerator, notes: Notes) -> Clos:
     usual, scale = f"usual for {chip.name}", spec.rate_scale or RateScale()
     size = given_or(spec, "gpus_per_node", chip.gpus_per_node, notes, usual)
+    for name in ("gpus_per_node", "gpus_per_leaf", "gpus_per_pod"):
+        require_within("gpus", getattr(spec, name) or 0, "GPUs", field=f"cluster.{name}")
     scale_up_gbps = given_or(spec, "scale_up_gbps", chip.scale_up_gbps, notes, usual) * scale.scale_up
     if not scale_up_gbps and min(size, gpus) > 1:
         raise _invalid("scale_up_gbps", f"{chip.name} has no scale-up links; expected their rate, or gpus_per_node: 1")
@@ -64,6 +67,8 @@ def clos_of(spec: ClusterSpec, gpus: int, wiring: Wiring, chip: Accelerator, not
     notes = notes if gpus > size else Notes()
     nics = given_or(spec, "nics_per_node", ceil(chip.nics_per_node * size / chip.gpus_per_node), notes, usual)
     nic_gbps = given_or(spec, "nic_gbps", chip.nic_gbps, notes, usual) * scale.nic
+    if 0 < nic_gbps < 1e-12:
+        raise _invalid("nic_gbps", f"found {nic_gbps:g} Gbit/s; expected a usable rate, or 0 for no NICs")
     if gpus <= size or not nics or not nic_gbps:
         return Clos(gpus, size, scale_up_gbps, meshed, nics, nic_gbps)
 

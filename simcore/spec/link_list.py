@@ -1,6 +1,6 @@
 """What a cluster file holds: a list of cables, or a table of bus bandwidths."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from simcore.spec.accelerator import Wiring
+from simcore.spec.astra import Dimension
 from simcore.spec.groups import CollectiveOp
 
 
@@ -53,7 +54,7 @@ class LinkList:
     """Where GPUs share NICs: for each, the GPU at whose vertex its NICs are listed."""
     stripes: int = 1
     """Connections over which a GPU spreads one transfer: one for each of its NICs."""
-    dimensions: Hashable | None = None
+    dimensions: tuple[Dimension, ...] | None = None
     """Of an ASTRA-sim network, which needs no cables."""
 
     @classmethod

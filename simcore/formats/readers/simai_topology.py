@@ -103,7 +103,8 @@ class _Reader:
         return header
 
     def switch_ids(self, header: _Header) -> list[int]:
-        wanted, found = header.nvswitches + header.switches, []
+        wanted = header.nvswitches + header.switches
+        found: list[int] = []
         while len(found) < wanted and (line := next(self._lines, None)) is not None:
             if not all(word[0].isdecimal() and word[-1].isdecimal() for word in line[1]) and len(line[1]) >= 5:
                 self._lines = chain([line], self._lines)
