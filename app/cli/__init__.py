@@ -1,5 +1,6 @@
 """The `traincast` command."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -25,11 +26,14 @@ _COMMANDS = {
     },
 }
 _MODULES = {name: module for group in _COMMANDS.values() for name, module in group.items()}
+# Imports and forecasts make many objects and few cycles, so the collector's default of 700 mostly wastes time.
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     # Our arrays are small, and a pool of BLAS threads only costs time to start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from app.cli.failures import exit_status  # Brings NumPy, which reads that setting as it loads.

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from app.cli.documents import Document, Loaded, anchored, folder_of, source_of
-from simcore.formats.registry import formats, head_of
+from simcore.formats.registry import formats, head_of, read_file
 from simcore.formats.scenario import read_scenario
 from simcore.formats.text import read_text
 from simcore.spec.cluster import ClusterSpec
@@ -97,15 +97,9 @@ def _with_files(document: Document, workload: str | None, cluster: str | None) -
         # The rest of a scenario, which fills in what the first file leaves out.
         rest = anchored(written, folder_of(cluster))
         return {**with_edits(rest, flatten(document)), "cluster": rest["cluster"]}
-    if "accelerator" in written and not _is_topology(source, written):
-        return {**document, **anchored({"cluster": written}, folder_of(cluster))}
+    if "accelerator" in written and isinstance(read_file(source, "cluster").record, ClusterSpec):
+        return {**document, "cluster": written}  # As fields, so that reports can name them.
     return {**document, "cluster": _with_file(document.get("cluster"), cluster)}
-
-
-def _is_topology(source: Source, written: Document) -> bool:
-    if written.keys() <= ClusterSpec.model_fields.keys() and not isinstance(written.get("links"), list):
-        return False
-    return any(known.role == "cluster" and known.recognises(head_of(source)) for known in formats())
 
 
 def _with_file(part: Any, file: str) -> Document:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from hashlib import sha256
 from typing import Any
 
+from pydantic import JsonValue
+
 from simcore.formats.registry import read_file
 from simcore.formats.text import open_binary, read_document
 from simcore.spec.edits import as_document, file_refs, flatten
@@ -33,11 +35,18 @@ def input_changes(baseline: Scenario, scenario: Scenario, files: Files) -> list[
     ]
     for part, role in {**sources_before, **sources_after}:
         changes += _file_changes(part, role, sources_before.get((part, role)), sources_after.get((part, role)))
-    return changes
+    return [
+        change.model_copy(update={"before": _tidy(change.before), "after": _tidy(change.after)}) for change in changes
+    ]
 
 
 def differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:
     return [path for path in {**before, **after} if before.get(path) != after.get(path)]
+
+
+def _tidy(value: JsonValue) -> JsonValue:
+    """400 as the user wrote it, not as the 400.0 that validation made of it."""
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 def _effective(scenario: Scenario) -> dict[str, Any]:
@@ -73,8 +82,8 @@ def _file_changes(part: str, role: Role, before: Source | None, after: Source | 
     yield from (change for change in keys if not change.assessed)
     if old and new:
         facts = flatten(old.summary), flatten(new.summary)
-        for fact in [fact for fact in differing(*facts) if all(fact in side for side in facts)][:_SUMMARY_CHANGES]:
-            yield InputChange(field=f"{part}.file: {fact}", before=facts[0][fact], after=facts[1][fact])
+        for fact in differing(*facts)[:_SUMMARY_CHANGES]:
+            yield InputChange(field=f"{part}.file: {fact}", before=facts[0].get(fact), after=facts[1].get(fact))
 
 
 def _launch_changes(before: LaunchConfig | None, after: LaunchConfig | None) -> Iterator[InputChange]:

@@ -25,9 +25,11 @@ _LABELS: dict[Resource, str] = {
     "compute": "compute",
     "memory_bandwidth": "memory bandwidth",
     "scale_up": "scale-up links",
-    "nic": "NICs",
-    "spine": "spine",
+    "nic": "NICs and their fabric",
+    "spine": "the spine alone",
 }
+# Faster NICs come with switches to match; behind the old spine they would show nothing on a fabric at 1:1.
+_SCALED: dict[Resource, tuple[str, ...]] = {"scale_up": ("scale_up",), "nic": ("nic", "spine"), "spine": ("spine",)}
 _TIERS = {"scale_up": ("scale_up",), "nic": ("nic",), "spine": ("leaf_spine", "spine_core")}
 
 
@@ -71,13 +73,9 @@ def _trials(scenario: Scenario, factor: float, files: Files) -> dict[Resource, _
     else:
         trials = _chip_trials(scenario, factor, files)
     rates = (scenario.cluster and scenario.cluster.rate_scale) or RateScale()
-    links: tuple[tuple[Resource, float], ...] = ("scale_up", rates.scale_up), ("nic", rates.nic), ("spine", rates.spine)
-    for name, rate in links:
-        trials[name] = (
-            _Trial({f"cluster.rate_scale.{name}": rate * factor})
-            if scenario.cluster
-            else _Trial({}, "the scenario has no cluster")
-        )
+    for name, tiers in _SCALED.items():
+        edits: dict[str, JsonValue] = {f"cluster.rate_scale.{tier}": getattr(rates, tier) * factor for tier in tiers}
+        trials[name] = _Trial(edits) if scenario.cluster else _Trial({}, "the scenario has no cluster")
     return trials
 
 

@@ -1,6 +1,5 @@
 """`traincast batch`: a scenario per line in, an answer for each out."""
 
-import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -21,9 +20,6 @@ from simcore.spec.errors import quoted
 from simcore.spec.limits import LIMITS, require_within
 from simcore.studies.figures import figures
 
-# A forecast makes many short-lived objects and few cycles, so the collector's default of 700 mostly wastes time.
-_ALLOCATIONS_PER_COLLECTION = 50_000
-
 
 def batch(
     file: Annotated[str, typer.Argument(metavar="FILE.jsonl", help="One JSON scenario per line; - reads stdin.")],
@@ -42,7 +38,6 @@ def batch(
             + "\n"
         )
         return
-    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
     rows, failed = [], 0
     with ExitStack() as stack:
         write = stack.enter_context(writer(csv)) if csv else None

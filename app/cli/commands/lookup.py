@@ -17,10 +17,14 @@ from app.cli.output import print_json, print_text, show, write_file
 from app.library.files import understand
 from app.library.presets import presets as all_presets
 from app.resources import bundled
-from simcore import InputError, preflight
+from simcore import InputError, Scenario, preflight
 from simcore.formats.text import read_document
+from simcore.spec.base import parse
 from simcore.spec.files import Role
 from simcore.studies.protocol import members, parse_study
+
+# A scenario must have one, though only its cluster is read.
+_ANY_WORKLOAD = {"kind": "training"}
 
 
 class PresetKind(StrEnum):
@@ -56,11 +60,13 @@ def topology(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="- is standard output.")] = Path("-"),
 ) -> None:
     """Write a cluster in SimAI's topology format."""
-    from simcore.forecast.topology_export import simai_topology
+    from simcore.forecast.topology_export import simai_topology_text
 
     loaded = load_scenario(scenario, parse_sets(sets), cluster=cluster)
     with located({"": loaded}):
-        write_file(output, [simai_topology(loaded.document, Local.files)])
+        write_file(
+            output, [simai_topology_text(parse(Scenario, {**loaded.document, "workload": _ANY_WORKLOAD}), Local.files)]
+        )
 
 
 def presets(

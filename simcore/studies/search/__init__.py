@@ -1,4 +1,4 @@
-"""Plan search: `space` lists the plans, `tree` bounds and forecasts them, and `report` says what was found."""
+"""Plan search: `space` lists the plans, `branches` bounds them, `tree` picks the best, and `report` words it."""
 
 from simcore.studies.search.report import search
 

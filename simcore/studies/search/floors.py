@@ -1,79 +1,138 @@
 """Floors for whole sets of plans, from what one layer costs. They are cheaper and looser than the planner's own."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from operator import mul
+from typing import NamedTuple
 
 from simcore.forecast.training.planner import Planner
 from simcore.spec.training import Parallel
-from simcore.studies.search.space import Depth, Pipeline
+from simcore.studies.search.space import Pipeline
 from simcore.workloads.schedules import SPLIT_BACKWARD
 from simcore.workloads.training.job import Job
 from simcore.workloads.training.layout import Units
 from simcore.workloads.training.passes import Unit
 from simcore.workloads.training.stages import cut_layers
+from simcore.workloads.training.state import layer_share, owned, state_bytes
 
 _ROUNDING = 1 - 1e-9
+
+ByKind = tuple[float, ...]
+"""A figure for each of the model's kinds of layer."""
 
 
 @dataclass(frozen=True, slots=True)
 class LayerCosts:
-    """For one micro-batch. A layer's figures are the least of any of the model's kinds of layer."""
+    """For one sequence."""
 
     model_s: float
-    layer_s: float
-    layer_forward_s: float
+    layer_s: ByKind
+    forward_s: ByKind
     head_s: float
-    layer_bytes: float
-    """Of activations, from its forward pass until its backward one."""
+    saved_bytes: ByKind
+    """Of activations, from a layer's forward pass until its backward one."""
+
+
+class _Stage(NamedTuple):
+    layers: ByKind
+    upstream: ByKind
+    """Layers that a micro-batch passes before it first gets here."""
+    early: ByKind
+    """Layers that every micro-batch of the first round passes here before any comes back."""
+    index: int
 
 
 class Floors:
     def __init__(self, planner: Planner) -> None:
         self._planner = planner
-        self._chunks: dict[tuple[int, int], tuple[int, ...]] = {}
+        self._kinds = tuple(planner.model.kind_counts)
+        self._stages: dict[tuple[int, int], tuple[_Stage, ...]] = {}
 
-    def layer_costs(self, job: Job) -> LayerCosts:
+    def layer_costs(self, job: Job, margin: float = _ROUNDING) -> LayerCosts:
         units, settings = Units(job), job.settings
-        layers = {units.layer(kind, settings.recompute): count for kind, count in job.model.kind_counts.items()}
-        partial = settings.recompute_layers or settings.recompute_every
-        head_s = _seconds(units.head)
+        layers = [units.layer(kind, settings.recompute) for kind in self._kinds]
+        scale, layer_s = margin / job.plan.micro_batch, [_seconds(unit) for unit in layers]
+        body_s = sum(map(mul, layer_s, job.model.kind_counts.values()))
+        kept = 0.0 if settings.recompute_layers or settings.recompute_every else _ROUNDING / job.plan.micro_batch
         return LayerCosts(
-            model_s=_seconds(units.embedding) + sum(count * _seconds(unit) for unit, count in layers.items()) + head_s,
-            layer_s=min(map(_seconds, layers)),
-            layer_forward_s=min(unit.forward.seconds for unit in layers),
-            head_s=head_s,
-            layer_bytes=0.0 if partial else min(unit.saved_bytes for unit in layers),
+            model_s=scale * (_seconds(units.embedding) + body_s + _seconds(units.head)),
+            layer_s=tuple(scale * time_s for time_s in layer_s),
+            forward_s=tuple(scale * unit.forward.seconds for unit in layers),
+            head_s=scale * _seconds(units.head),
+            saved_bytes=tuple(kept * unit.saved_bytes for unit in layers),
         )
 
-    def depth_time_s(self, costs: LayerCosts, depth: Depth) -> float:
-        """The model's work, spread evenly over the stages."""
-        return _ROUNDING * depth.micro_batches * costs.model_s / depth.pipelines[0].pp
+    def bulk_costs(self, job: Job, sequences: int, margin: float) -> LayerCosts:
+        """Floors for every micro-batch that divides `sequences`: work done at once is no slower than in pieces."""
+        return self.layer_costs(replace(job, plan=replace(job.plan, micro_batch=sequences)), margin)
 
-    def pipeline(self, costs: LayerCosts, pipeline: Pipeline, micro_batches: int) -> tuple[float, float]:
-        """Seconds and bytes: each stage's own work after the wait for its first micro-batch, and the first's activations."""
+    def state_bytes(self, job: Job) -> ByKind:
+        """Weights, gradients and optimizer state of a layer."""
+        whole, sharded = map(sum, state_bytes(job))
+        shares = [layer_share(job, kind.experts) for kind in self._kinds]
+        return tuple(_ROUNDING * (share.total * whole + owned(job, share) * sharded) for share in shares)
+
+    def time_s(self, costs: LayerCosts, pipeline: Pipeline, micro_batch: int, micro_batches: int) -> float:
+        """A stage's own work, after its first micro-batch has come and before its last has gone back."""
+        if pipeline.schedule == "dualpipe":
+            return 0.0
+        passing_s = costs.forward_s if pipeline.schedule in SPLIT_BACKWARD else costs.layer_s
+        return micro_batch * max(
+            _dot(stage.upstream, passing_s)
+            + micro_batches * (_dot(stage.layers, costs.layer_s) + (stage.index == pipeline.pp - 1) * costs.head_s)
+            for stage in self._telling_stages(pipeline)
+        )
+
+    def memory_bytes(
+        self, costs: LayerCosts, state: ByKind, pipeline: Pipeline, micro_batch: int, micro_batches: int
+    ) -> float:
+        """A stage's state, and the activations that it holds before its first backward pass."""
         pp, vpp, schedule = pipeline
-        chunks = self._chunk_layers(pp, vpp)
         if schedule == "dualpipe":
-            return 0.0, 0.0
-        passing_s = costs.layer_forward_s if schedule in SPLIT_BACKWARD else costs.layer_s
-        time_s, before = 0.0, 0
-        for stage in range(pp):
-            own_s = sum(chunks[stage::pp]) * costs.layer_s + (costs.head_s if stage == pp - 1 else 0.0)
-            time_s = max(time_s, before * passing_s + micro_batches * own_s)
-            before += chunks[stage]
-        rounds = chunks[::pp][:-1] or chunks[:1]
-        in_flight = micro_batches if schedule == "gpipe" else min(pp, micro_batches)
-        return _ROUNDING * time_s, _ROUNDING * in_flight * sum(rounds) * costs.layer_bytes
+            return max(_dot(stage.layers, state) for stage in self._telling_stages(pipeline))
+        return max(
+            _dot(stage.layers, state)
+            + micro_batch
+            * _dot(stage.early, costs.saved_bytes)
+            * min(pp if vpp > 1 else pp - stage.index, micro_batches)
+            for stage in self._telling_stages(pipeline)
+        )
 
-    def _chunk_layers(self, pp: int, vpp: int) -> tuple[int, ...]:
-        if (pp, vpp) not in self._chunks:
-            planner = self._planner
-            parallel = planner.fields.parallel or Parallel()
-            by_cost = planner.profile.balances_stages
-            self._chunks[pp, vpp] = cut_layers(
-                planner.model, parallel, pp, vpp if pp > 1 else 1, planner.seq_len, by_cost
-            )
-        return self._chunks[pp, vpp]
+    def _telling_stages(self, pipeline: Pipeline) -> tuple[_Stage, ...]:
+        """Of stages with the same layers, the first holds the most and the last waits the longest."""
+        pp, vpp = pipeline.pp, pipeline.vpp if pipeline.pp > 1 else 1
+        if (pp, vpp) not in self._stages:
+            stages = self._all_stages(pp, vpp)
+            ends = {stage.layers: stage for stage in stages}, {stage.layers: stage for stage in reversed(stages)}
+            self._stages[pp, vpp] = tuple({*ends[0].values(), *ends[1].values()})
+        return self._stages[pp, vpp]
+
+    def _all_stages(self, pp: int, vpp: int) -> list[_Stage]:
+        planner, model = self._planner, self._planner.model
+        counts = cut_layers(
+            model, planner.fields.parallel or Parallel(), pp, vpp, planner.seq_len, planner.profile.balances_stages
+        )
+        chunks = [
+            tuple(model.kinds[end - count : end].count(kind) for kind in self._kinds)
+            for end, count in zip(accumulate(counts), counts, strict=True)
+        ]
+        stages, upstream = [], (0.0,) * len(self._kinds)
+        for index in range(pp):
+            own = chunks[index::pp]
+            stages.append(_Stage(_total(own), upstream, _total(own[:-1] or own), index))
+            upstream = _total([upstream, own[0]])
+        return stages
 
 
 def _seconds(unit: Unit) -> float:
     return unit.forward.seconds + unit.backward.seconds + (unit.weight.seconds if unit.weight else 0.0)
+
+
+def _dot(counts: ByKind, each: ByKind) -> float:
+    total: float = sum(map(mul, counts, each))
+    return total
+
+
+def _total(parts: Sequence[ByKind]) -> ByKind:
+    return tuple(map(sum, zip(*parts, strict=True)))

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import inf
+from math import inf, sqrt
 from typing import Any
 
 from simcore.forecast.kinds.launch import megatron_flags_of, training_scenario
@@ -20,6 +20,7 @@ from simcore.spec.studies_reports import FrontierPoint, RankedPlan, Rejection, S
 from simcore.spec.training import Parallel, TrainingWorkload
 from simcore.spec.units import seconds, size
 from simcore.studies.figures import percent, plan_label
+from simcore.studies.search.branches import Branches
 from simcore.studies.search.space import Candidate, Space, plan_edits
 from simcore.studies.search.tree import Answer, Node, Tree
 from simcore.studies.workload_forms import has_plan
@@ -31,6 +32,7 @@ _PLAN_PATHS = (
     *(f"workload.runtime.{name}" for name in ("recompute", "recompute_layers", "recompute_every")),
 )
 _FRONTIER_STEP, _FRONTIER_POINTS, _FRONTIER_SLOWEST = 0.85, 6, 1.5
+_JITTER_DEVIATIONS = 5
 _REASONS = {
     "global_batch": "the global batch does not divide among the data-parallel ranks",
     "parallel": "the degrees do not divide the GPUs",
@@ -72,7 +74,8 @@ def search(study: SearchStudy, files: Files) -> SearchReport:
     notes = Notes()
     subject = _subject(study, files, notes)
     space = Space(subject.planner)
-    tree = Tree(context_of(subject.scenario, files), subject.planner, space, study.exhaustive)
+    branches = Branches(context_of(subject.scenario, files), subject.planner, space)
+    tree = Tree(branches.roots(), _luck(subject), study.exhaustive)
     capacity_bytes = subject.planner.site.cluster.accelerator.memory_bytes
     roomy, at_all = ((capacity_bytes or inf) * share for share in (TIGHT_ABOVE, DOES_NOT_FIT_ABOVE))
     most_bytes = at_all if study.allow_tight else roomy
@@ -100,12 +103,18 @@ def search(study: SearchStudy, files: Files) -> SearchReport:
         frontier=frontier,
         searched=space.searched,
         considered=len(plans) + sum(rejection.plans for rejection in rejected),
-        forecast=tree.forecasts,
+        forecast=branches.forecasts,
         rejected=rejected,
         flags=flags,
         findings=tuple(notes.findings),
         engine_version=ENGINE_VERSION,
     )
+
+
+def _luck(subject: _Subject) -> float:
+    """Jitter has a mean of one, so a lucky draw can put a step a little under its floor."""
+    jitter = subject.scenario.faults.jitter if subject.scenario.faults else 0.0
+    return max(1 - _JITTER_DEVIATIONS * jitter / sqrt(subject.planner.gpus), 0.0)
 
 
 def _ranking(tree: Tree, study: SearchStudy, most_bytes: float) -> Answer:

@@ -1,7 +1,7 @@
 """Every plan that the framework can run, as a product of choices, so that it can be counted without being listed."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from functools import lru_cache
 from itertools import product
 from math import isqrt
 from typing import Any, NamedTuple, TypeVar
@@ -36,6 +36,10 @@ class Pipeline(NamedTuple):
     schedule: Schedule
 
 
+Pipelines = Mapping[Pipeline, tuple[int, ...]]
+"""Each with the micro-batch sizes that it can run, the smallest first."""
+
+
 class Sharding(NamedTuple):
     zero: int
     shard_group: int | None
@@ -62,24 +66,29 @@ class Candidate(NamedTuple):
         return {**self.cut._asdict(), **self.pipeline._asdict(), **self.sharding._asdict()}
 
 
-@dataclass(frozen=True)
-class Depth:
-    """What can be done with one cut and micro-batch on one number of stages."""
+class Depth(NamedTuple):
+    """What can be done with one cut on one number of stages."""
 
-    micro_batches: int
-    pipelines: tuple[Pipeline, ...]
+    pp: int
+    sequences: int
+    """That each pipeline runs in a step."""
+    pipelines: Pipelines
     shardings: tuple[Sharding, ...]
 
     @property
     def plans(self) -> int:
-        return len(self.pipelines) * len(self.shardings)
+        return sum(map(len, self.pipelines.values())) * len(self.shardings)
+
+    @property
+    def widest_shardings(self) -> list[Sharding]:
+        """Those that hold the least state: hybrid sharding only adds to it."""
+        return [sharding for sharding in self.shardings if sharding.shard_group is None] or list(self.shardings)
 
 
-class FamilyKey(NamedTuple):
-    """Plans whose layers take the same time, recomputation apart."""
+class Family(NamedTuple):
+    """Plans whose layers take the same time, given the micro-batch and the recomputation."""
 
     cut: Cut
-    micro_batch: int
     split: Schedule | None
     """A schedule that runs weight gradients apart."""
     own_layers: bool
@@ -95,9 +104,9 @@ class Space:
         runtime = planner.fields.runtime or Runtime()
         partial = runtime.recompute_layers is not None or runtime.recompute_every is not None
         self.recomputes = _unless(runtime.recompute, _RECOMPUTES[:2] if partial else _RECOMPUTES)
-        self.families: dict[FamilyKey, list[Depth]] = {}
+        self.families: dict[Family, list[Depth]] = {}
         self.illegal: list[tuple[InputError, int]] = []
-        self._pipelines_of: dict[tuple[int, int], tuple[Pipeline, ...]] = {}
+        self._pipelines_of: dict[tuple[int, int], dict[Schedule | None, Pipelines]] = {}
         for cut in self._cuts():
             for pp in _unless(self._fixed.pp, self._depths(cut)):
                 self._add(cut, pp)
@@ -114,20 +123,20 @@ class Space:
         values: dict[str, set[object]] = {}
         for name, value in (pair for part in parts for choice in part for pair in choice._asdict().items()):
             values.setdefault(name, set()).add(value)
-        values |= {"micro_batch": {key.micro_batch for key in self.families}, "recompute": set(self.recomputes)}
+        values |= {
+            "micro_batch": {size for depth in depths for sizes in depth.pipelines.values() for size in sizes},
+            "recompute": set(self.recomputes),
+        }
         return tuple(name for name, taken in values.items() if len(taken) > 1)
 
     def _add(self, cut: Cut, pp: int) -> None:
         planner = self._planner
         dp = max(planner.gpus // (cut.tp * cut.cp * pp), 1)
         sequences = max(planner.global_batch // dp, 1)
-        micro_batches = _unless(
-            planner.fields.micro_batch, [size for size in divisors(sequences) if size <= MOST_MICRO_BATCH]
-        )
         shardings = self._shardings(cut, pp, dp * cut.cp)
         try:
             planner.plan(
-                micro_batches[0],
+                planner.fields.micro_batch or 1,
                 self.recomputes[0],
                 **cut._asdict(),
                 pp=pp,
@@ -139,15 +148,10 @@ class Space:
             self.illegal.append((refusal, max(len(shardings), 1) * len(self.recomputes)))
             return
         own_layers = pp == 1 and planner.profile.name == "deepspeed"
-        for micro_batch in micro_batches if shardings else ():
-            by_split: dict[Schedule | None, list[Pipeline]] = {}
-            for pipeline in self._pipelines(pp, sequences // micro_batch):
-                by_split.setdefault(pipeline.schedule if pipeline.schedule in SPLIT_BACKWARD else None, []).append(
-                    pipeline
-                )
-            for split, pipelines in by_split.items():
-                depth = Depth(sequences // micro_batch, tuple(pipelines), shardings)
-                self.families.setdefault(FamilyKey(cut, micro_batch, split, own_layers), []).append(depth)
+        for split, pipelines in self._pipelines(pp, sequences).items() if shardings else ():
+            self.families.setdefault(Family(cut, split, own_layers), []).append(
+                Depth(pp, sequences, pipelines, shardings)
+            )
 
     def _cuts(self) -> Iterator[Cut]:
         planner, fixed, profile = self._planner, self._fixed, self._planner.profile
@@ -172,10 +176,17 @@ class Space:
         stages = divisors(max(self._planner.gpus // (cut.tp * cut.cp), 1))
         return [pp for pp in stages if pp <= self._planner.model.layers and (pp > 1 or not needs_stages)]
 
-    def _pipelines(self, pp: int, micro_batches: int) -> tuple[Pipeline, ...]:
-        if (pp, micro_batches) not in self._pipelines_of:
-            self._pipelines_of[pp, micro_batches] = tuple(self._new_pipelines(pp, micro_batches))
-        return self._pipelines_of[pp, micro_batches]
+    def _pipelines(self, pp: int, sequences: int) -> dict[Schedule | None, Pipelines]:
+        """By their family's `split`."""
+        if (pp, sequences) not in self._pipelines_of:
+            found: dict[Schedule | None, dict[Pipeline, tuple[int, ...]]] = {}
+            sizes = [size for size in divisors(sequences) if size <= MOST_MICRO_BATCH]
+            for size in _unless(self._planner.fields.micro_batch, sizes):
+                for pipeline in self._new_pipelines(pp, sequences // size):
+                    own = found.setdefault(pipeline.schedule if pipeline.schedule in SPLIT_BACKWARD else None, {})
+                    own[pipeline] = (*own.get(pipeline, ()), size)
+            self._pipelines_of[pp, sequences] = dict(found)
+        return self._pipelines_of[pp, sequences]
 
     def _new_pipelines(self, pp: int, micro_batches: int) -> Iterator[Pipeline]:
         fixed, layers = self._fixed, self._planner.model.layers
@@ -227,9 +238,10 @@ def plan_edits(candidate: Candidate, defaults: Mapping[str, Any]) -> dict[str, A
     }
 
 
-def divisors(number: int) -> list[int]:
+@lru_cache(maxsize=1024)
+def divisors(number: int) -> tuple[int, ...]:
     small = [divisor for divisor in range(1, isqrt(number) + 1) if number % divisor == 0]
-    return sorted({*small, *(number // divisor for divisor in small)})
+    return tuple(sorted({*small, *(number // divisor for divisor in small)}))
 
 
 def _unless(fixed: Value | None, options: Iterable[Value]) -> tuple[Value, ...]:

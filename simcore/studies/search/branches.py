@@ -1,0 +1,162 @@
+"""How the space of plans is opened, level by level: each level's floors are tighter, and dearer, than the last's."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from math import lcm
+from typing import NamedTuple
+
+from simcore.engine.executor import execute
+from simcore.forecast.context import Context, Prepared
+from simcore.forecast.memory import memory_report
+from simcore.forecast.site import load_calibration, shared_links
+from simcore.forecast.stragglers import with_stragglers
+from simcore.forecast.training.planner import Planner
+from simcore.spec.calibration import Calibration
+from simcore.spec.errors import InputError
+from simcore.spec.training import Recompute
+from simcore.studies.search.floors import ByKind, Floors, LayerCosts
+from simcore.studies.search.space import Candidate, Cut, Depth, Family, Layout, Pipeline, Sharding, Space
+from simcore.studies.search.tree import Node
+from simcore.workloads.training.job import Job
+from simcore.workloads.training.lowering import lower
+
+# A library's efficiency need not rise at every size, so a large message may cost a little more for each byte.
+_BULK_MARGIN = 0.98
+
+
+class _Place(NamedTuple):
+    family: Family
+    recompute: Recompute
+    depth: Depth
+
+
+class Branches:
+    def __init__(self, context: Context, planner: Planner, space: Space) -> None:
+        self._context, self._planner, self._space = context, planner, space
+        self._floors = Floors(planner)
+        self._states: dict[tuple[object, ...], ByKind] = {}
+        self._costs = cache(self._new_costs)
+        self._bulk_margin = _bulk_margin(load_calibration(context))
+        self.forecasts = 0
+
+    def roots(self) -> list[Node]:
+        ways = len(self._space.recomputes)
+        return [
+            Node(ways * _plans(depths), expand=partial(self._recomputes, family))
+            for family, depths in self._space.families.items()
+        ]
+
+    def _recomputes(self, family: Family) -> Iterator[Node]:
+        """Recomputation only adds time, so the plans with the least of it bound the others."""
+        depths = self._space.families[family]
+        time_s = self._spread_s(family.cut, self._costs(family, self._space.recomputes[0], None))
+        for recompute in self._space.recomputes:
+            yield Node(_plans(depths), time_s, expand=partial(self._recomputed, family, recompute))
+
+    def _recomputed(self, family: Family, recompute: Recompute) -> Iterator[Node]:
+        cut, costs = family.cut, self._costs(family, recompute, None)
+        for depth in self._space.families[family]:
+            expand = partial(self._pipelines, _Place(family, recompute, depth))
+            yield Node(
+                depth.plans, self._spread_s(cut, costs), expand=expand, layout=Layout(cut.tp, cut.cp, cut.ep, depth.pp)
+            )
+
+    def _pipelines(self, place: _Place) -> Iterator[Node]:
+        states = [self._state(place, sharding) for sharding in place.depth.widest_shardings]
+        least = tuple(map(min, zip(*states, strict=True)))
+        for pipeline, sizes in place.depth.pipelines.items():
+            try:
+                yield self._from_smallest(place, pipeline, sizes, least)
+            except InputError as refusal:
+                yield Node(len(sizes) * len(place.depth.shardings), refusal=refusal)
+
+    def _from_smallest(self, place: _Place, pipeline: Pipeline, sizes: tuple[int, ...], state: ByKind) -> Node:
+        """At the same cost for each sequence, a larger micro-batch only adds bubble and activations."""
+        costs, batch = self._costs(place.family, place.recompute, None), (sizes[0], place.depth.sequences // sizes[0])
+        time_s, memory_bytes = (
+            self._floors.time_s(costs, pipeline, *batch),
+            self._floors.memory_bytes(costs, state, pipeline, *batch),
+        )
+        return Node(
+            len(sizes) * len(place.depth.shardings),
+            time_s,
+            memory_bytes,
+            partial(self._micro_batches, place, pipeline, sizes, state),
+        )
+
+    def _micro_batches(
+        self, place: _Place, pipeline: Pipeline, sizes: tuple[int, ...], state: ByKind
+    ) -> Iterator[Node]:
+        costs, batch = (
+            self._costs(place.family, place.recompute, sizes[0]),
+            (sizes[0], place.depth.sequences // sizes[0]),
+        )
+        expand = partial(self._shardings, place, pipeline, sizes[0], costs)
+        yield Node(len(place.depth.shardings), self._floors.time_s(costs, pipeline, *batch), 0.0, expand)
+        if sizes[1:]:
+            yield self._from_smallest(place, pipeline, sizes[1:], state)
+
+    def _shardings(self, place: _Place, pipeline: Pipeline, size: int, costs: LayerCosts) -> Iterator[Node]:
+        for sharding in place.depth.shardings:
+            candidate = Candidate(place.family.cut, size, place.recompute, pipeline, sharding)
+            state = self._state(place, sharding)
+            memory_bytes = self._floors.memory_bytes(costs, state, pipeline, size, place.depth.sequences // size)
+            yield Node(1, 0.0, memory_bytes, partial(self._sized, candidate), candidate=candidate)
+
+    def _sized(self, candidate: Candidate) -> Iterator[Node]:
+        """Memory first: the time floor prices the gradient exchange, which costs far more."""
+        job = self._job(candidate)
+        yield Node(
+            1, 0.0, self._planner.memory_floor_bytes(job), partial(self._timed, candidate, job), candidate=candidate
+        )
+
+    def _timed(self, candidate: Candidate, job: Job) -> Iterator[Node]:
+        yield Node(
+            1, self._planner.time_floor_s(job), 0.0, partial(self._forecast, candidate, job), candidate=candidate
+        )
+
+    def _forecast(self, candidate: Candidate, job: Job) -> Iterator[Node]:
+        """The run that `simulate` makes, without its reports."""
+        prepared = Prepared("training", lower(job).program, self._planner.site, memory=self._planner.policy(job))
+        run, _ = with_stragglers(
+            self._context, prepared, execute(prepared.program, shared_links(self._context, prepared))
+        )
+        self.forecasts += 1
+        yield Node(1, run.step_time_s, memory_report(prepared, run).device_bytes, candidate=candidate)
+
+    def _spread_s(self, cut: Cut, costs: LayerCosts) -> float:
+        """The batch's work, spread evenly over all GPUs."""
+        return costs.model_s * self._planner.global_batch * cut.tp * cut.cp / self._planner.gpus
+
+    def _new_costs(self, family: Family, recompute: Recompute, size: int | None) -> LayerCosts:
+        """At one micro-batch size, or with None a floor for them all."""
+        # The deepest has the most micro-batches, and so overlaps all that can be overlapped.
+        depths = self._space.families[family][::-1]
+        runs = ((depth, *pair) for depth in depths for pair in depth.pipelines.items())
+        depth, pipeline, sizes = next(run for run in runs if size is None or size in run[2])
+        job = self._job(Candidate(family.cut, size or sizes[0], recompute, pipeline, depth.shardings[0]))
+        if size is not None:
+            return self._floors.layer_costs(job)
+        return self._floors.bulk_costs(job, lcm(*(depth.sequences for depth in depths)), self._bulk_margin)
+
+    def _state(self, place: _Place, sharding: Sharding) -> ByKind:
+        cut, depth = place.family.cut, place.depth
+        key = cut.tp, cut.cp, cut.ep, cut.etp, depth.pp, sharding
+        if key not in self._states:
+            pipeline, sizes = next(iter(depth.pipelines.items()))
+            job = self._job(Candidate(cut, sizes[0], place.recompute, pipeline, sharding))
+            self._states[key] = self._floors.state_bytes(job)
+        return self._states[key]
+
+    def _job(self, candidate: Candidate) -> Job:
+        return self._planner.plan(candidate.micro_batch, candidate.recompute, **candidate.parallel)
+
+
+def _plans(depths: list[Depth]) -> int:
+    return sum(depth.plans for depth in depths)
+
+
+def _bulk_margin(calibration: Calibration | None) -> float:
+    """A measured curve can make a small message cheaper for each byte than a large one, by at most its own spread."""
+    curves = calibration.collectives.curves if calibration and calibration.collectives else ()
+    return _BULK_MARGIN * min((min(1.0, *curve.ratios) / max(1.0, *curve.ratios) for curve in curves), default=1.0)

@@ -1,0 +1,92 @@
+from pathlib import Path
+
+import pytest
+
+from simcore import InputError, LocalFiles, run_study, simulate
+from tests.support.studies import SCRIPT, job
+
+FILES = Path(__file__).parents[3] / "examples" / "files"
+LAYER_TABLE = {
+    "workload": {"file": str(FILES / "simai-workload.txt")},
+    "cluster": {"file": str(FILES / "simai-topology.txt")},
+}
+
+
+def check(scenario, files=None, **fields):
+    return run_study({"kind": "check", "scenario": scenario, **fields}, files)
+
+
+def blocking(report):
+    return [gate.name for gate in report.gates if gate.blocking]
+
+
+def filled_to(share):
+    capacity_bytes = round(simulate(job()).memory.device_bytes / share)
+    return job({"cluster.accelerator": {"base": "h100-sxm", "memory_bytes": capacity_bytes}})
+
+
+@pytest.mark.parametrize(
+    ("share", "fail_on_tight", "status"),
+    [(0.5, True, "passed"), (0.99, False, "passed"), (0.99, True, "failed"), (1.5, False, "failed")],
+)
+def test_memory_verdicts(share, fail_on_tight, status):
+    report = check(filled_to(share), fail_on_tight=fail_on_tight)
+    assert (report.status, report.ok) == (status, status == "passed")
+
+
+def test_the_slowdown_is_held_to_the_limit_exactly():
+    slower = job({"workload.runtime.recompute": "full"})
+    slowdown = simulate(slower).step_time_s / simulate(job()).step_time_s - 1
+    assert blocking(check(slower, baseline=job())) == ["slowdown"]
+    assert blocking(check(slower, baseline=job(), max_slowdown=slowdown - 1e-6)) == ["slowdown"]
+    assert check(slower, baseline=job(), max_slowdown=slowdown).ok
+    assert check(job(), baseline=slower, max_slowdown=0).ok
+
+
+def test_budgets():
+    result = simulate(job())
+    time_s, peak_bytes = result.step_time_s, result.memory.device_bytes
+    assert check(job(), max_step_time_s=time_s, max_memory_bytes=peak_bytes).ok
+    assert blocking(check(job(), max_step_time_s=0.99 * time_s, max_memory_bytes=peak_bytes - 1)) == [
+        "step_time",
+        "memory",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("chosen", "ok"), [("unused-field", False), ("warning", False), ("error", True), ("other", True)]
+)
+def test_chosen_findings(chosen, ok):
+    assert check(job({"cluster.link_gbps": 100}), fail_on=[chosen]).ok == ok
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "ok"),
+    [
+        ({}, "not_assessed", False),
+        ({"allow_not_assessed": True}, "not_assessed", True),
+        ({"ignore_keys": ["brand-*"]}, "passed", True),
+        ({"ignore_keys": ["other"]}, "not_assessed", False),
+    ],
+)
+def test_a_changed_key_that_is_not_modelled_is_never_a_silent_pass(tmp_path, fields, status, ok):
+    (tmp_path / "old.sh").write_text(SCRIPT)
+    (tmp_path / "new.sh").write_text(SCRIPT.replace("--bf16", "--bf16 --brand-new-trick 2"))
+    old, new = ({"workload": {"file": name}, "cluster": {"accelerator": "h100-sxm"}} for name in ("old.sh", "new.sh"))
+    report = check(new, LocalFiles(tmp_path), baseline=old, **fields)
+    assert (report.status, report.ok) == (status, ok)
+    assert "not assessed" in report.summary.lower()
+    assert "--brand-new-trick" in report.summary
+    assert check(new, LocalFiles(tmp_path), baseline=new).status == "passed"
+
+
+def test_unknown_memory_blocks_only_where_a_memory_limit_was_asked_for():
+    report = check(LAYER_TABLE)
+    assert (report.ok, report.gates[0].status) == (True, "not_assessed")
+    assert blocking(check(LAYER_TABLE, max_memory_bytes=2**50)) == ["memory"]
+    assert blocking(check(LAYER_TABLE, fail_on_tight=True)) == ["fits"]
+
+
+def test_a_slowdown_limit_without_a_baseline_is_refused():
+    with pytest.raises(InputError, match="no baseline"):
+        check(job(), max_slowdown=0.03)
