@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from simcore.engine.facts import FactSheet
 from simcore.engine.pace import of_replica
-from simcore.engine.program import MAIN, Lane, Op
+from simcore.engine.program import Lane, Op
 from simcore.engine.run import LaneTimes
 from simcore.engine.walker import Time
 
@@ -48,12 +48,16 @@ class Recordings:
         for recording in self.replicas:
             recording.hold(category, size_bytes, at)
 
-    def outline(self, lane: Lane, times: LaneTimes, facts: FactSheet) -> None:
-        """A span for each whole block, whose peak is placed at its middle."""
+    def outline(self, lane: Lane, times: LaneTimes, stream: str) -> None:
+        """A span for each whole block."""
         ops = [Op(task.block.name, "compute", 0.0) for task in lane.tasks]
-        climbs = [facts[facts.until_peak(task.block)].net_by_category for task in lane.tasks]
         for step, (task, start, end) in enumerate(zip(lane.steps, times.start_s, times.end_s, strict=True)):
-            self.span(MAIN, ops[task], start, end, lane.micro_batches[step] if lane.micro_batches else -1)
+            self.span(stream, ops[task], start, end, lane.micro_batches[step] if lane.micro_batches else -1)
+
+    def outline_memory(self, lane: Lane, times: LaneTimes, facts: FactSheet) -> None:
+        """Each block's peak, placed at its middle, and its net bytes."""
+        climbs = [facts[facts.until_peak(task.block)].net_by_category for task in lane.tasks]
+        for task, start, end in zip(lane.steps, times.start_s, times.end_s, strict=True):
             climb, net = climbs[task], facts[lane.tasks[task].block].net_by_category
             for category, size_bytes in climb.items():
                 self.hold(category, size_bytes, (start + end) / 2)

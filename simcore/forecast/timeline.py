@@ -7,7 +7,7 @@ import numpy as np
 from simcore.engine.executor import execute, lane_times
 from simcore.engine.facts import FactSheet
 from simcore.engine.pace import ClassPace, Slowness, has_replicas, run_paced, step_times_s
-from simcore.engine.program import Lane, Program, RankClass
+from simcore.engine.program import MAIN, Lane, Program, RankClass
 from simcore.engine.recording import Recording, Recordings, memory_curve
 from simcore.engine.run import Run
 from simcore.forecast.context import Prepared
@@ -19,6 +19,8 @@ from simcore.spec.files import Files
 from simcore.spec.limits import require_within
 from simcore.spec.timeline import MemoryCurve, SpanLabel, Timeline, Track
 
+_PASSES = "passes"
+"""The track on which a span is a whole forward or backward pass, so that the schedule shows."""
 _MOST_DETAILED_SPANS = 300_000
 _CURVE_POINTS, _POINTS_IN_ALL = 2000, 40_000
 
@@ -40,8 +42,11 @@ def timeline(scenario: ScenarioLike, files: Files | None = None) -> Timeline:
         runs = run_paced(program, slowness, range(1), recorders)
         step_time_s = step_times_s(runs, 1).item()
         times = {each.lane: lane_times(each) for class_runs in runs for each in class_runs}
-    for lane in () if detailed else lanes:
-        recordings[lane].outline(lane, times[lane], facts)
+    for lane in lanes:
+        if not detailed:
+            recordings[lane].outline_memory(lane, times[lane], facts)
+        if lane.micro_batches or not detailed:
+            recordings[lane].outline(lane, times[lane], _PASSES if lane.micro_batches else MAIN)
     labels: dict[tuple[str, str], int] = {}
     tracks = [track for each in program.classes for track in _tracks(each, recordings, labels)]
     return prepared.annotate(
@@ -76,7 +81,7 @@ def _tracks(
         several = len(recordings[rank_class.lanes[0]].replicas) > 1
         stage = f"{rank_class.name}, {_ranks_of(rank_class, shown[0].replica)}" if several else rank_class.name
         for lane, recording in zip(rank_class.lanes, shown, strict=True):
-            for stream, spans in sorted(recording.spans.items()):
+            for stream, spans in sorted(recording.spans.items(), key=lambda item: (item[0] != _PASSES, item[0])):
                 spans.sort(key=lambda span: span[0])
                 tracks.append(
                     Track(

@@ -1,6 +1,9 @@
 """Sizes past which input is refused. TRAINCAST_MAX_<NAME> overrides each."""
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, fields
 
 from simcore.spec.errors import InputError
@@ -33,9 +36,23 @@ def _from_environment() -> Limits:
 LIMITS = _from_environment()
 
 
+_tightened: ContextVar[Mapping[str, int]] = ContextVar("tightened")
+
+
+@contextmanager
+def tightened(**limits: int) -> Iterator[None]:
+    """Lower limits for a while, in this thread alone: for a look at input where only a little work may be done."""
+    token = _tightened.set(limits)
+    try:
+        yield
+    finally:
+        _tightened.reset(token)
+
+
 def require_within(limit: str, found: int, what: str, *, file: str | None = None, field: str | None = None) -> None:
     """Refuse `found` of `what` if the named limit allows fewer."""
     most: int = getattr(LIMITS, limit)
+    most = min(most, _tightened.get({}).get(limit, most))
     if found > most:
         message = f"found {found:,} {what}; the limit is {most:,} (TRAINCAST_MAX_{limit.upper()})"
         raise InputError("limit-exceeded", message, file=file, field=field)

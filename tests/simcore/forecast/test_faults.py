@@ -31,7 +31,7 @@ def test_a_slow_node_is_all_its_gpus():
 def test_the_timeline_shows_the_healthy_replica_waiting():
     detail = timeline(*scenario_of(TABLE, faults=SLOW))
     ends = {(track.stage, track.stream): track.start_s[-1] + track.duration_s[-1] for track in detail.tracks}
-    assert ends == approx(
+    assert {place: end for place, end in ends.items() if "passes" not in place} == approx(
         {
             ("all ranks, ranks 8-15", "compute"): 0.12,
             ("all ranks, ranks 8-15", "gradients"): 0.125,

@@ -123,11 +123,11 @@ def test_the_timeline_agrees_with_the_result_and_exports():
     detail = timeline(*scenario)
     result = forecast(workload(BUSY, BUSY, tp=2, pp=2, ga=2, all_gpus=8, pp_comm=GB // 10))
     assert max(track.start_s[-1] + track.duration_s[-1] for track in detail.tracks) == approx(result.step_time_s)
-    assert {track.stream for track in detail.tracks} == {"compute", "gradients", "send"}
+    assert {track.stream for track in detail.tracks} == {"passes", "compute", "gradients", "send"}
     assert max(map(sum, zip(*detail.memory[0].by_category_bytes.values(), strict=True))) == result.memory.device_bytes
     spans = [event for event in to_perfetto(detail)["traceEvents"] if event["ph"] == "X"]
     assert len(spans) == sum(len(track.start_s) for track in detail.tracks)
-    assert (spans[0]["name"], spans[0]["dur"]) == ("mlp forward", 1000)
+    assert {("forward", 6000), ("mlp forward", 1000)} <= {(span["name"], span["dur"]) for span in spans}
 
 
 def test_a_very_long_timeline_shows_whole_blocks(monkeypatch):
