@@ -68,7 +68,8 @@ class Subject:
         self.planner.constants = constants
         step_time_s, memory = time_and_memory(self.planner, self.planner.job())
         forecast = step_time_s, getattr(memory, f"{self.run.memory_kind or 'device'}_bytes")
-        return np.log(np.array(forecast) / [self.run.step_time_s or np.nan, self.run.memory_bytes or np.nan])
+        measured = self.run.step_time_s or np.nan, self.run.memory_bytes or np.nan
+        return np.asarray(np.log(np.divide(forecast, measured)))
 
     def linearised(self, logs: Floats) -> tuple[Floats, Floats]:
         watched = Watched(logs)

@@ -19,6 +19,8 @@ class TrainingFit(Input):
     """Time of every collective and send."""
     launch_scale: Scale = 1.0
     """The least time in which the host can issue a layer."""
+    state_scale: Scale = 1.0
+    """Bytes of weights, gradients and optimizer state."""
     activation_scale: Scale = 1.0
     """Bytes of activations and logits."""
     slack_scale: Scale = 1.0

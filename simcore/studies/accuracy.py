@@ -1,6 +1,7 @@
 """Tables of error, from measurements and their forecasts."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from math import ceil
 from statistics import median
 from typing import Literal
@@ -23,7 +24,7 @@ def table(
         errors.setdefault(point.group, []).append(point.forecast / point.measured - 1)
     unseen = left_out or {}
     rows = tuple(_row(group, errors[group], unseen.get(group, ()), credits.get(group, "")) for group in sorted(errors))
-    overall = _row("all", *([error for own in each.values() for error in own] for each in (errors, unseen)), "")
+    overall = _row("all", [*chain(*errors.values())], [*chain(*unseen.values())], "")
     return AccuracyTable(
         name=name, title=title, unit=unit, method=method, rows=rows, overall=overall, points=tuple(points)
     )

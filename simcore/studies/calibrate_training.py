@@ -36,6 +36,7 @@ _SPREADS = {
     "compute_scale": 0.1,
     "communication_scale": 0.35,
     "launch_scale": 0.3,
+    "state_scale": 0.08,
     "activation_scale": 0.15,
     "slack_scale": 0.6,
     "runtime_scale": 0.6,
@@ -154,7 +155,7 @@ def _report(
         (len(accelerators) + len(frameworks) > 2, "The runs differ in accelerator or framework, yet share one fit."),
         (
             max(errors("after")) > _POOR_ERROR,
-            f"A measurement is still missed by {max(errors('after')):.0%}. Check its units, and its scenario's runtime.",
+            f"A measurement is still missed by {max(errors('after')):.0%}. Check its units and its runtime.",
         ),
         (cited is not None and cited.collectives is not None, "The cited calibration's collectives are carried over."),
     )

@@ -102,7 +102,7 @@ class _Screen:
             return None
 
     def _partial(self, found: list[_Candidate]) -> list[_Candidate]:
-        """The fewest recomputed layers that make room: memory falls in proportion to them."""
+        """The fewest recomputed layers that make room: a stage's memory falls in proportion to them."""
         full = next((each for each in found if each.remedy.edits.get("runtime.recompute") == "full"), None)
         if full is None or full.device_bytes >= self._room_bytes:
             return []
@@ -110,8 +110,11 @@ class _Screen:
         already = self._job.settings.recompute_layers
         share = (present_bytes - self._room_bytes) / (present_bytes - full.device_bytes)
         layers = already + int(share * (most - already)) + 1
-        candidate = self._useful(partial_recomputation(layers)) if layers < most else None
-        return [candidate] if candidate else []
+        # The line overshoots where another stage becomes the fullest, so one layer fewer may do.
+        for count in range(max(layers - 1, already + 1), min(layers + 1, most)):
+            if (tried := self._useful(partial_recomputation(count))) and tried.device_bytes <= self._room_bytes:
+                return [tried]
+        return []
 
     def _combined(self, found: list[_Candidate]) -> list[_Candidate]:
         """No single change is enough, so add them up, the largest first."""

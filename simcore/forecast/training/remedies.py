@@ -88,7 +88,7 @@ def _moved_layer(job: Job, memory: Memory) -> Iterator[Remedy]:
     if layers[full] > 1 and full != emptiest:
         layers[full] -= 1
         layers[emptiest] += 1
-        edits = _NO_SPLIT | {"parallel.stage_layers": [*layers], "parallel.embedding_slots": None}
+        edits: Edits = {**_NO_SPLIT, "parallel.stage_layers": [*layers], "parallel.embedding_slots": None}
         yield Remedy(f"Move a layer from stage {full} to stage {emptiest}", edits)
 
 

@@ -50,6 +50,7 @@ class Tuning:
     dp_drag: float
     cp_drag: float
     ep_drag: float
+    state: float
     activations: float
     logit_bytes: float
     slack: float
@@ -98,6 +99,7 @@ def make_tuning(
         dp_drag=constants["drag.dp"],
         cp_drag=constants["drag.cp"],
         ep_drag=constants["drag.ep"],
+        state=fit.state_scale,
         activations=constants[f"activations.{stack}"] * fit.activation_scale,
         logit_bytes=constants[f"logits.{settings.loss}"] * fit.activation_scale,
         slack=constants[f"slack.{settings.profile.name}"] * fit.slack_scale,

@@ -118,7 +118,7 @@ class DataParallel:
         embedding = self._units.embedding
         for unit, following, count in _with_following(runs):
             work = _repeated(unit, BACKWARD, 1)
-            inner = self._reduced(unit.share, work, last) if reduces else [work]
+            inner: list[Item] = self._reduced(unit.share, work, last) if reduces else [work]
             body = self._sharded(unit, None if following is embedding else following, inner)
             if unit is not embedding or self._is_tied(unit):
                 body += self._release(unit)
@@ -157,7 +157,6 @@ class DataParallel:
 
 def _repeated(unit: Unit, which: int, count: int) -> Block:
     block = unit.blocks[which]
-    assert block is not None
     return block if count == 1 else Block(unit.name, (block,), count)
 
 

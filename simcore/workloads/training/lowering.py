@@ -70,7 +70,7 @@ class _StageMaker:
         """Each tensor parallel rank sends its own slice, with or without sequence parallelism."""
         plan = self._job.plan
         cost = self._units.wires.price("send_recv", groups, 2 * plan.tokens * self._job.model.hidden / plan.tp)
-        return cost and communicate(name, cost)
+        return communicate(name, cost) if cost else None
 
     def _chunk(self, runs: Runs, following: Runs) -> Chunk:
         if runs not in self._passes:

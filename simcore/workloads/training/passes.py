@@ -79,10 +79,10 @@ class Unit:
     """The weight gradients, under a schedule that runs them apart."""
     saved_bytes: float
     """From its forward pass until its backward one."""
-    blocks: tuple[Block, Block, Block | None]
+    blocks: tuple[Block, Block, Block]
     """The three passes, ready to share."""
 
     @classmethod
     def of(cls, name: str, share: Share, forward: Pass, backward: Pass, weight: Pass | None, saved: float) -> "Unit":
-        blocks = Block(name, forward.items), Block(name, backward.items), weight and Block(name, weight.items)
+        blocks = Block(name, forward.items), Block(name, backward.items), Block(name, weight.items if weight else ())
         return cls(name, share, forward, backward, weight, saved, blocks)

@@ -102,7 +102,10 @@ def resident_bytes(job: Job, share: Share, largest_layer: Share) -> dict[str, fl
     """What a rank holds all through the step."""
     settings, own = job.settings, owned(job, share)
     whole, sharded = state_bytes(job)
-    resident = {name: share.total * a + own * b for name, a, b in zip(StateBytes._fields, whole, sharded, strict=True)}
+    resident = {
+        name: job.tuning.state * (share.total * whole_bytes + own * sharded_bytes)
+        for name, whole_bytes, sharded_bytes in zip(StateBytes._fields, whole, sharded, strict=True)
+    }
     if settings.fused_accumulation:
         # Transformer Engine hands autograd a 16-bit stand-in for each shape of weight gradient, and keeps it.
         local_experts = job.model.moe.experts // job.plan.ep if job.model.moe else 1
