@@ -9,6 +9,7 @@ from app.folders import packed
 from app.wire import Upload
 from simcore.formats.local import path_source
 from simcore.formats.nccl_tests.json_log import without_environment
+from simcore.formats.registry import formats, head_of
 from simcore.spec.errors import ErrorInfo, InputError
 from simcore.spec.files import Role, Source
 from simcore.spec.studies_files import rewrite_references
@@ -18,11 +19,16 @@ _ROLES: dict[str, Role] = {**{role: role for role in get_args(Role)}, "logs": "l
 
 def upload(transport: Transport, path: Path, role: Role | None) -> Upload:
     source = path_source(path)
-    if role == "log":  # A JSON log holds the benchmark's environment, secrets included.
+    if (role or _role_of(source)) == "log":  # A JSON log holds the benchmark's environment, secrets included.
         source = Source.of_bytes(source.name, without_environment(source))
     name = source.name.encode(errors="replace").decode()
     with packed(source) as stream:
         return transport.call(Upload, "POST", "/uploads", params={"role": role, "keep_name": True}, file=(name, stream))
+
+
+def _role_of(source: Source) -> Role | None:
+    head = head_of(source)
+    return next((known.role for known in formats() if known.recognises(head)), None)
 
 
 class Uploads:

@@ -9,7 +9,8 @@ from pydantic import JsonValue
 
 from simcore.formats.registry import read_file
 from simcore.formats.text import open_binary, read_document
-from simcore.spec.edits import as_document, file_refs, flatten
+from simcore.spec.cluster import ClusterSpec
+from simcore.spec.edits import as_document, edited, file_refs, flatten
 from simcore.spec.errors import InputError
 from simcore.spec.files import FileRef, Files, Role, Source
 from simcore.spec.launch import LaunchConfig, LaunchKey
@@ -38,6 +39,16 @@ def input_changes(baseline: Scenario, scenario: Scenario, files: Files) -> list[
     return [
         change.model_copy(update={"before": _tidy(change.before), "after": _tidy(change.after)}) for change in changes
     ]
+
+
+def with_cluster_written_out(scenario: Scenario, files: Files) -> Scenario:
+    """A cluster file that holds the short form becomes those fields, so that each can be named and varied."""
+    cluster = scenario.cluster
+    record = read_file(files.source(cluster), "cluster").record if cluster and cluster.names_file else None
+    if cluster is None or not isinstance(record, ClusterSpec):
+        return scenario
+    beside = cluster.model_dump(mode="json", exclude_unset=True, exclude={"file", "upload"})
+    return edited(scenario, {"cluster": {**record.model_dump(mode="json", exclude_unset=True), **beside}})
 
 
 def differing(before: Mapping[str, Any], after: Mapping[str, Any]) -> list[str]:

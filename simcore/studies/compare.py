@@ -12,13 +12,14 @@ from simcore.spec.studies import CompareStudy
 from simcore.spec.studies_reports import CompareReport, CompareVerdict, MemoryChange, TimeChange
 from simcore.spec.units import seconds, size
 from simcore.studies.causes import categories, cause, suspects
-from simcore.studies.changes import input_changes
+from simcore.studies.changes import input_changes, with_cluster_written_out
 from simcore.studies.figures import percent, relative_change
 
 
 def compare(study: CompareStudy, files: Files) -> CompareReport:
     before, after = forecast("baseline", study.baseline, files), forecast("scenario", study.scenario, files)
-    changes = input_changes(study.baseline, study.scenario, files)
+    old, new = (with_cluster_written_out(side, files) for side in (study.baseline, study.scenario))
+    changes = input_changes(old, new, files)
     time, memory = time_changes(before, after), memory_changes(before, after)
     time_change, throughput_change = relative_change(before.step_time_s, after.step_time_s), None
     if before.training and after.training and before.training.tokens_per_step != after.training.tokens_per_step:
@@ -36,7 +37,7 @@ def compare(study: CompareStudy, files: Files) -> CompareReport:
     return CompareReport(
         verdict=verdict,
         summary=" ".join(sentences),
-        cause=cause(suspects(study.baseline, study.scenario, after, changes, files), before, after, time, memory),
+        cause=cause(suspects(old, new, after, changes, files), before, after, time, memory),
         time_change=time_change,
         throughput_change=throughput_change,
         memory_change_bytes=after.memory.device_bytes - before.memory.device_bytes,

@@ -18,6 +18,7 @@ from simcore.spec.scenario import Scenario
 from simcore.spec.studies import PurchaseStudy, SearchStudy
 from simcore.spec.studies_reports import CellPlan, PurchaseCell, PurchaseReport, SearchReport
 from simcore.studies.axes import Choice, axis_name, choices
+from simcore.studies.changes import with_cluster_written_out
 from simcore.studies.figures import figures, link_words, percent, plan_label, relative_change
 from simcore.studies.members import Member, Outcome, required, variant
 from simcore.studies.prices import Prices, break_even_price, cost_per_step
@@ -119,7 +120,10 @@ def _cells(
 
 
 def _own_cell(study: PurchaseStudy, rows: Sequence[Choice], columns: Sequence[Choice], files: Files) -> tuple[int, int]:
-    own = {**_cluster_defaults(study.scenario, files), **flatten(as_document(study.scenario))}
+    own = {
+        **_cluster_defaults(study.scenario, files),
+        **flatten(as_document(with_cluster_written_out(study.scenario, files))),
+    }
 
     def place(axis: Sequence[Choice]) -> int:
         unchanged = (

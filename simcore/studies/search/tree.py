@@ -13,6 +13,8 @@ from math import inf
 from simcore.spec.errors import InputError
 from simcore.studies.search.space import Candidate, Layout
 
+_MOST_PAST_LIMITS = 200
+
 
 @dataclass(slots=True)
 class Node:
@@ -33,6 +35,14 @@ class Answer:
     found: list[Node] = field(default_factory=list)
     too_large: int = 0
     refused: list[tuple[InputError, int]] = field(default_factory=list)
+    past_limits: int = 0
+
+    def refuse(self, refusal: InputError, plans: int) -> None:
+        """A job whose plans are too large to forecast, one after another, is refused as a whole."""
+        self.refused.append((refusal, plans))
+        self.past_limits += refusal.info.code == "limit-exceeded"
+        if self.past_limits > _MOST_PAST_LIMITS:
+            raise refusal
 
 
 class Tree:
@@ -60,7 +70,7 @@ class Tree:
             for node in nodes:
                 exact = node.expand is None
                 if node.refusal:
-                    answer.refused.append((node.refusal, node.plans))
+                    answer.refuse(node.refusal, node.plans)
                 elif node.memory_bytes > most_bytes and (exact or not self._exhaustive):
                     answer.too_large += node.plans
                 elif keep(node):

@@ -1,0 +1,1 @@
+from tests.support.studies import traincast  # noqa: F401
