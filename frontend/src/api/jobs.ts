@@ -2,6 +2,7 @@ import { keepPreviousData, queryOptions, useMutation, useQuery } from "@tanstack
 import { navigate } from "wouter/use-browser-location";
 import type { Doc } from "../lib/document";
 import { jobLink } from "../lib/links";
+import { named } from "../lib/naming";
 import { answer, client } from "./client";
 import { usePaged } from "./paging";
 import { SHOWS_OWN_ERROR } from "./queryClient";
@@ -80,7 +81,7 @@ function submit(request: Doc) {
 /** Queues a scenario or a study, and goes to its page. */
 export const useSubmit = ({ showsOwnError = false } = {}) =>
   useMutation({
-    mutationFn: submit,
+    mutationFn: (request: Doc) => submit(named(request)),
     onSuccess: ({ id }) => navigate(jobLink(id)),
     meta: showsOwnError ? SHOWS_OWN_ERROR : undefined,
   });

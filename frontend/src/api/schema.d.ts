@@ -212,6 +212,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/v1/jobs/{id}/topology.txt": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * Download topology
+         * @description The scenario's cluster as a SimAI topology file.
+         */
+        get: operations["download_topology"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/v1/jobs/{id}/megatron-flags": {
         parameters: {
             query?: never;
@@ -1097,9 +1117,15 @@ export interface components {
          * @description What limits the step.
          */
         Bound: {
-            /** Part */
+            /**
+             * Part
+             * @description The largest part of the breakdown.
+             */
             part: string;
-            /** Share */
+            /**
+             * Share
+             * @description Of the step time.
+             */
             share: number;
             /** Message */
             message: string;
@@ -1741,18 +1767,27 @@ export interface components {
             op: string;
             /** Ranks */
             ranks: number;
-            /** Size Bytes */
+            /**
+             * Size Bytes
+             * @description The whole buffer, as in nccl-tests.
+             */
             size_bytes: number;
             /** Algorithm */
             algorithm: string;
-            /** Count */
+            /**
+             * Count
+             * @description Calls in a step.
+             */
             count: number;
             /**
              * Time S
              * @description Of one call, with the network to itself.
              */
             time_s: number;
-            /** Bus Gbps */
+            /**
+             * Bus Gbps
+             * @description Bus bandwidth, as nccl-tests defines it.
+             */
             bus_gbps: number;
         };
         /** CompareReport */
@@ -1896,12 +1931,16 @@ export interface components {
             low_s: number;
             /** High S */
             high_s: number;
-            /** Runs */
+            /**
+             * Runs
+             * @description How many measured runs it rests on.
+             */
             runs: number;
             /** Basis */
             basis: string;
             /**
              * Extrapolated
+             * @description Whether the scenario lies beyond them.
              * @default false
              */
             extrapolated: boolean;
@@ -2264,11 +2303,13 @@ export interface components {
             switches: components["schemas"]["SwitchFault"][];
             /**
              * Slow Gpus
+             * @description GPUs that compute slowly.
              * @default []
              */
             slow_gpus: components["schemas"]["SlowGpu"][];
             /**
              * Slow Nodes
+             * @description Nodes whose GPUs all do.
              * @default []
              */
             slow_nodes: components["schemas"]["SlowNode"][];
@@ -2528,11 +2569,20 @@ export interface components {
             name: string;
             /** Ranks */
             ranks: number;
-            /** Size Bytes */
+            /**
+             * Size Bytes
+             * @description The buffers of all calls in a step.
+             */
             size_bytes: number;
-            /** Total S */
+            /**
+             * Total S
+             * @description All calls, each with the network to itself.
+             */
             total_s: number;
-            /** Exposed S */
+            /**
+             * Exposed S
+             * @description What it adds to the step.
+             */
             exposed_s: number;
             /** Bus Gbps */
             bus_gbps: number;
@@ -2958,20 +3008,26 @@ export interface components {
              * @description With the context and communicators, as nvidia-smi shows it.
              */
             device_bytes: number;
-            /** Capacity Bytes */
+            /**
+             * Capacity Bytes
+             * @description What the device exposes; null if unknown.
+             */
             capacity_bytes: number | null;
             /**
              * Verdict
+             * @description `tight` where the forecast's own error could decide either way.
              * @enum {string}
              */
             verdict: "fits" | "tight" | "does_not_fit" | "unknown";
             /**
              * Worst Stage
+             * @description An index into `stages`.
              * @default 0
              */
             worst_stage: number;
             /**
              * Stages
+             * @description Every class of ranks, or the 256 fullest.
              * @default []
              */
             stages: components["schemas"]["StageMemory"][];
@@ -3230,6 +3286,7 @@ export interface components {
              * @description Multiplies the compute times of a layer table or a trace: 0.5 is a GPU twice as fast.
              */
             compute_scale?: number | null;
+            /** @description The collective library and its switches. */
             collectives?: components["schemas"]["CollectiveOptions"];
             /**
              * Calibration
@@ -3712,14 +3769,20 @@ export interface components {
          * @description Failures and checkpoints over a whole run.
          */
         Reliability: {
-            /** Failures Per 1000 Node Days */
+            /**
+             * Failures Per 1000 Node Days
+             * @description Per server of eight GPUs; 3.8 by default.
+             */
             failures_per_1000_node_days?: number | null;
             /**
              * Interruptions Per Week
              * @description Of the whole job; stands in for the rate per node.
              */
             interruptions_per_week?: number | null;
-            /** Checkpoint Bytes */
+            /**
+             * Checkpoint Bytes
+             * @description 13 for each parameter by default.
+             */
             checkpoint_bytes?: number | null;
             /**
              * Storage Gbps
@@ -3791,7 +3854,10 @@ export interface components {
              * @enum {string}
              */
             kind: "layer_table" | "training" | "collective" | "transfer" | "trace";
-            /** Gpus */
+            /**
+             * Gpus
+             * @description GPUs that the job uses.
+             */
             gpus: number;
             /**
              * Step Time S
@@ -3815,6 +3881,7 @@ export interface components {
             groups: components["schemas"]["GroupReport"][];
             /**
              * Collectives
+             * @description The 200 costliest.
              * @default []
              */
             collectives: components["schemas"]["CommReport"][];
@@ -3833,15 +3900,20 @@ export interface components {
             goodput?: components["schemas"]["GoodputReport"] | null;
             /**
              * Findings
+             * @description The most severe first.
              * @default []
              */
             findings: components["schemas"]["Finding"][];
             /**
              * Assumptions
+             * @description Every value that the scenario left to a default.
              * @default []
              */
             assumptions: components["schemas"]["Assumption"][];
-            /** Engine Version */
+            /**
+             * Engine Version
+             * @description Changes whenever a forecast can change.
+             */
             engine_version: string;
         };
         /**
@@ -3973,14 +4045,25 @@ export interface components {
         };
         /** Scenario */
         Scenario: {
-            /** Name */
+            /**
+             * Name
+             * @description A label for lists and reports.
+             */
             name?: string | null;
-            /** Workload */
+            /**
+             * Workload
+             * @description What runs.
+             */
             workload: components["schemas"]["FileWorkload"] | components["schemas"]["TrainingWorkload"] | components["schemas"]["CollectiveWorkload"] | components["schemas"]["TransferWorkload"];
+            /** @description Where it runs. Only a profiler trace, replayed as recorded, can do without. */
             cluster?: components["schemas"]["ClusterSpec"] | null;
+            /** @description What is slow or broken. */
             faults?: components["schemas"]["Faults"] | null;
+            /** @description The whole run, for days and cost to finish. */
             budget?: components["schemas"]["Budget"] | null;
+            /** @description Asks for goodput under failures; `{}` takes published defaults. */
             reliability?: components["schemas"]["Reliability"] | null;
+            /** @description How the forecast is made. */
             options?: components["schemas"]["Options"];
         };
         /** SearchReport */
@@ -4154,7 +4237,10 @@ export interface components {
         };
         /** SlowGpu */
         SlowGpu: {
-            /** Rank */
+            /**
+             * Rank
+             * @description Counted from 0.
+             */
             rank: number;
             /**
              * Factor
@@ -4164,7 +4250,10 @@ export interface components {
         };
         /** SlowNode */
         SlowNode: {
-            /** Node */
+            /**
+             * Node
+             * @description Counted from 0 among the job's nodes.
+             */
             node: number;
             /**
              * Factor
@@ -4195,9 +4284,15 @@ export interface components {
             reserved_bytes: number;
             /** Device Bytes */
             device_bytes: number;
-            /** Peak At S */
+            /**
+             * Peak At S
+             * @description From the start of the step.
+             */
             peak_at_s: number;
-            /** Peak During */
+            /**
+             * Peak During
+             * @description The pass that reaches the peak.
+             */
             peak_during: string;
             /**
              * By Category Bytes
@@ -5491,6 +5586,37 @@ export interface operations {
                 };
                 content: {
                     "text/csv": unknown;
+                };
+            };
+            /** @description A problem document: `code` names the cause, and `message` says what was found and expected. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/problem+json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    download_topology: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Successful Response */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain": unknown;
                 };
             };
             /** @description A problem document: `code` names the cause, and `message` says what was found and expected. */

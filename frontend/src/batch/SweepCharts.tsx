@@ -4,7 +4,7 @@ import { HeatGrid } from "../charts/HeatGrid";
 import { Plot } from "../charts/Plot";
 import { binaryTicks } from "../charts/plotSpec";
 import { fieldName } from "../form/labels";
-import { bytes, fieldValue, seconds } from "../lib/format";
+import { bytes, duration, fieldValue, seconds } from "../lib/format";
 import { useParam } from "../lib/hooks";
 import { jobLink } from "../lib/links";
 import { seriesColour, words } from "../lib/vocabulary";
@@ -14,6 +14,11 @@ import { axesOf, locator, type SweepAxis } from "./sweepGrid";
 
 const METRICS = {
   time: { title: "Step time", format: seconds, of: (member?: Member) => member?.step_time_s },
+  work: {
+    title: "GPU time per step",
+    format: duration,
+    of: (member?: Member) => member?.step_time_s && member.step_time_s * (member.gpus ?? 1),
+  },
   memory: { title: "Peak memory", format: bytes, of: (member?: Member) => member?.device_bytes },
 };
 const MOST_CELLS = 2500;
@@ -40,7 +45,7 @@ export function SweepCharts({ members }: { members: Member[] }) {
   const others = axes.filter((axis) => axis !== across);
   const lines = others.find(({ name }) => name === linesName) ?? others[0];
   const held = Object.fromEntries(axes.map(({ name }, index) => [name, Number(heldText.split(".")[index]) || 0]));
-  const metric = metricName === "memory" ? METRICS.memory : METRICS.time;
+  const metric = Object.entries(METRICS).find(([name]) => name === metricName)?.[1] ?? METRICS.time;
   const at = (line: number, place: number) =>
     find({ ...held, ...(lines && { [lines.name]: line }), [across.name]: place });
   const lineLabels = lines ? labelsOf(lines) : [metric.title];
@@ -86,7 +91,7 @@ export function SweepCharts({ members }: { members: Member[] }) {
       </div>
       <div className="columns">
         <Card
-          title="Lines"
+          title={`${metric.title} by ${fieldName(across.name)}`}
           note={
             lineLabels.length > MOST_LINES
               ? `The first ${MOST_LINES} of ${lineLabels.length}`
@@ -98,7 +103,7 @@ export function SweepCharts({ members }: { members: Member[] }) {
             y={{
               title: metric.title,
               format: metric.format,
-              ...(metric === METRICS.memory ? binaryTicks(largest) : { min: 0 }),
+              ...(metric === METRICS.memory && binaryTicks(largest)),
             }}
             series={series}
           />

@@ -2,6 +2,7 @@ import { Pin, PinOff, Play, Undo2 } from "lucide-react";
 import { useMemo, useState } from "react";
 import { errorOf } from "../api/client";
 import { usePreview, useSubmit } from "../api/jobs";
+import { useReadOnly } from "../api/session";
 import type { Result } from "../api/types";
 import { Editor, Form } from "../form/Editor";
 import { fieldName } from "../form/labels";
@@ -27,6 +28,12 @@ import "./builder.css";
 const PREVIEW_DELAY_MS = 90;
 const MOST_CHANGES_SHOWN = 6;
 
+/** By dotted path. Degrees of 1 go without saying in a result's assumptions. */
+function assumedIn({ assumptions, training }: Result): Doc {
+  const degrees = ["tp", "pp", "vpp", "cp", "ep"].map((degree) => [`workload.parallel.${degree}`, training && 1]);
+  return Object.fromEntries([...degrees, ...assumptions.map(({ field, value }) => [field, value])]);
+}
+
 export default function BuilderPage() {
   const [draft, update] = useDraft(STARTERS.training);
   const [pinnedLink, pin] = useParam("baseline");
@@ -35,6 +42,7 @@ export default function BuilderPage() {
   const preview = usePreview(asked);
   const baseline = usePreview(pinned).data;
   const submit = useSubmit();
+  const readOnly = useReadOnly();
 
   // The last good forecast stays, dimmed, while the draft passes through states that are not valid.
   const [shown, setShown] = useState<{ result: Result; scenario: Doc }>();
@@ -59,7 +67,7 @@ export default function BuilderPage() {
           <Button
             variant="primary"
             icon={Play}
-            disabled={submit.isPending || Boolean(refusal)}
+            disabled={readOnly || submit.isPending || Boolean(refusal)}
             onClick={() => submit.mutate(draft)}
           >
             Run and save
@@ -68,7 +76,13 @@ export default function BuilderPage() {
       }
     >
       <div className="split">
-        <Form model="Scenario" document={draft} update={update} error={refusal} assumptions={shown?.result.assumptions}>
+        <Form
+          model="Scenario"
+          document={draft}
+          update={update}
+          error={refusal}
+          assumed={shown && assumedIn(shown.result)}
+        >
           <Editor
             title="Scenario"
             document={draft}

@@ -56,7 +56,7 @@ export function ScenarioDrop({ update }: { update: Update }) {
   return (
     <>
       <DropZone title="Drop files, or choose them" onFiles={take.mutate}>
-        config.json, launch script, SimAI files, trace archive or scenario
+        config.json, launch script, SimAI, trace, scenario
       </DropZone>
       {take.isPending && (
         <p className="row muted" role="status">

@@ -23,7 +23,7 @@ export function ScenarioForm({ named = true }: { named?: boolean }) {
           title="Parallel plan"
           optional={training ? undefined : ["workload.parallel", "workload.micro_batch"]}
         >
-          <Fields path="workload.parallel" primary={["tp", "pp", "cp", "ep", "vpp", "zero", "schedule"]}>
+          <Fields path="workload.parallel" primary={["tp", "pp", "cp", "ep", "zero"]}>
             <ScalarField path="workload.micro_batch" />
           </Fields>
         </Section>

@@ -25,7 +25,12 @@ export function Ramp({ low, high, colour = heatColour }: { low: string; high: st
   return (
     <span className="keyed muted small">
       {low}
-      <span className="ramp" style={{ background: `linear-gradient(to right, ${[0, 0.5, 1].map(colour).join()})` }} />
+      <span
+        className="ramp"
+        style={{
+          background: `linear-gradient(to right, ${[0, 0.03, 0.1, 0.25, 0.4, 0.5, 0.75, 1].map((share) => `${colour(share)} ${100 * share}%`).join()})`,
+        }}
+      />
       {high}
     </span>
   );

@@ -1,12 +1,17 @@
 import type { EChartsCoreOption } from "echarts/core";
 import type { Ink } from "../lib/theme";
-import type { Axis, PlotSpec, Rule, Series } from "./plotSpec";
+import { type Axis, logTicks, type PlotSpec, type Rule, type Series } from "./plotSpec";
 import { tooltip } from "./tooltip";
 
 const MOST_MARKED_POINTS = 40;
 
-function axisOption(axis: Axis, ink: Ink, vertical: boolean) {
-  const { title, format, log, categories, min, max, interval } = axis;
+function axisOption(spec: PlotSpec, side: "x" | "y", ink: Ink) {
+  const [axis, vertical] = [spec[side], side === "y"];
+  const values = () => spec.series.flatMap(({ points }) => points.map((point) => point[side] ?? 0));
+  const { title, format, log, categories, min, max, interval, ticks }: Axis = {
+    ...(axis.log && logTicks(values(), axis.log)),
+    ...axis,
+  };
   // Round ticks need no padding zeros: "2 s", not "2.00 s".
   const tick = (value: number) =>
     format(value)
@@ -24,8 +29,15 @@ function axisOption(axis: Axis, ink: Ink, vertical: boolean) {
     nameGap: vertical ? 14 : 28,
     nameTextStyle: { color: ink.muted, fontSize: 11, align: vertical ? "left" : "center" },
     axisLine: { show: !vertical, onZero: false, lineStyle: { color: ink.lineStrong } },
-    axisTick: { show: false },
-    axisLabel: { color: ink.muted, fontSize: 11, hideOverlap: true, formatter: categories ? undefined : tick },
+    axisTick: { show: false, customValues: ticks },
+    axisLabel: {
+      color: ink.muted,
+      fontSize: 11,
+      hideOverlap: true,
+      customValues: ticks,
+      showMaxLabel: max !== undefined && !interval && !ticks ? false : undefined,
+      formatter: categories ? undefined : tick,
+    },
     splitLine: { show: vertical, lineStyle: { color: ink.line } },
   };
 }
@@ -48,7 +60,7 @@ function seriesOption({ kind, label, colour, points }: Series) {
         areaStyle: { opacity: 0.9 },
       };
     case "dots":
-      return { ...common, type: "scatter", symbolSize: 8, itemStyle: { opacity: 0.8 }, z: 3 };
+      return { ...common, type: "scatter", symbolSize: points.length > 200 ? 5 : 8, itemStyle: { opacity: 0.8 }, z: 3 };
     case "bars":
       return { ...common, type: "bar", barCategoryGap: "12%", itemStyle: { borderRadius: [2, 2, 0, 0] } };
   }
@@ -100,9 +112,9 @@ export function echartsOption(spec: PlotSpec, ink: Ink): EChartsCoreOption {
   return {
     animation: false,
     textStyle: { fontFamily: ink.font },
-    grid: { left: 4, right: 20, top: 30, bottom: 4, outerBoundsMode: "same", outerBoundsContain: "all" },
-    xAxis: axisOption(spec.x, ink, false),
-    yAxis: axisOption(spec.y, ink, true),
+    grid: { left: 4, right: 20, top: 6, bottom: 4, outerBoundsMode: "same", outerBoundsContain: "all" },
+    xAxis: axisOption(spec, "x", ink),
+    yAxis: axisOption(spec, "y", ink),
     series: [...spec.series.map(seriesOption), rulesOption(spec.rules ?? [], ink)],
     tooltip: {
       trigger: spec.series.some(({ kind }) => kind === "dots") ? "item" : "axis",

@@ -10,7 +10,7 @@ import "./form.css";
 
 export type Update = (change: (document: Doc) => Doc) => void;
 
-interface FormProps extends Pick<FormScope, "document" | "error" | "assumptions"> {
+interface FormProps extends Pick<FormScope, "document" | "error" | "assumed"> {
   /** The name of the document's schema. */
   model: string;
   update: Update;

@@ -32,7 +32,7 @@ export function ScalarField({ path, label = fieldLabel(path), wide, choices, sug
   const schema = schemaAt(form, path);
   const forms = branches(schema, form.api);
   const value = valueAt(form.document, path);
-  const fallback = form.assumptions?.find(({ field }) => field === path)?.value ?? schema?.default;
+  const fallback = form.assumed?.[path] ?? schema?.default;
   const onValue = (next: unknown) => form.edit({ [path]: next });
   const options = choices ?? (forms[0]?.type === "boolean" ? [true, false] : forms[0]?.enum);
   const kind = kindOf(forms, path);
@@ -46,7 +46,7 @@ export function ScalarField({ path, label = fieldLabel(path), wide, choices, sug
         kind={kind}
         value={value}
         onValue={onValue}
-        placeholder={placeholder ?? writeValue(fallback, kind)}
+        placeholder={placeholder ?? (writeValue(fallback, kind) || (kind === "bytes" ? "such as 4 GiB" : ""))}
       />
     );
     return stops ? (

@@ -24,13 +24,18 @@ const LABELS: Record<string, string> = {
   top: "Plans to rank",
   replan: "Search given fields too",
   set: "Edits",
+  search: "Find each cell's best plan",
+  lifetime_years: "Written off over (years)",
+  allocated_bytes: "Allocated memory",
+  reserved_bytes: "Reserved memory",
+  device_bytes: "Device memory",
   min_bytes: "Smallest size",
   max_bytes: "Largest size",
   failures_per_1000_node_days: "Failures per 1,000 node-days",
 };
 
 const UNITS: [RegExp, string][] = [
-  [/_gbps$/, "Gb/s"],
+  [/_gbps$/, "Gbit/s"],
   [/_us$/, "µs"],
   [/_s$/, "s"],
 ];

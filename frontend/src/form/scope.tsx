@@ -1,6 +1,6 @@
 import { createContext, type ReactNode, use } from "react";
 import { branches, type OpenApi, type Schema } from "../api/openapi";
-import type { ErrorInfo, Result } from "../api/types";
+import type { ErrorInfo } from "../api/types";
 import { type Doc, type Edits, isDoc, valueAt } from "../lib/document";
 
 /** The part of a document that the fields below edit. Every path is relative to it. */
@@ -11,7 +11,7 @@ export interface FormScope {
   edit: (edits: Edits) => void;
   error?: ErrorInfo;
   /** What the engine took for the fields that are left empty. */
-  assumptions?: Result["assumptions"];
+  assumed?: Doc;
 }
 
 export const FormContext = createContext<FormScope | undefined>(undefined);
@@ -52,6 +52,7 @@ export function Scope({ path, schema, children }: { path: string; schema: Schema
   const { error } = outer;
   const scope: FormScope = {
     api: outer.api,
+    assumed: outer.assumed,
     schema,
     document: isDoc(inner) ? inner : {},
     edit: (edits) =>

@@ -8,6 +8,7 @@ import { draftLink } from "../lib/links";
 import { nameColumn, outcomeColumns } from "../library/jobColumns";
 import { createdColumn } from "../library/Shelf";
 import { Page } from "../shell/Page";
+import { studyTitle } from "../studies/kinds";
 import { LinkButton } from "../ui/Button";
 import { Card } from "../ui/Card";
 import { Loaded, Spinner } from "../ui/States";
@@ -72,7 +73,7 @@ function Question({ example }: { example: Example }) {
   const content = (
     <>
       <span className="grow">
-        <strong>{example.name}</strong>
+        <strong>{example.kind.startsWith("calibrate") ? studyTitle(example.kind) : example.name}</strong>
         <span className="muted small">{example.description}</span>
       </span>
       {submit.isPending ? <Spinner /> : <ArrowRight aria-hidden />}

@@ -40,6 +40,7 @@ export function ExportMenu({ job: { id, kind, result, scenario, study } }: { job
     ["Comment as Markdown", "download?format=markdown", kind === "check"],
     ["JUnit report", "download?format=junit", kind === "check"],
     ["Timeline for Perfetto", "perfetto", result?.step_time_s],
+    ["Topology, as SimAI reads it", "topology.txt", result?.network],
     ["EndToEnd.csv, as SimAI writes it", "end-to-end.csv", result?.kind === "layer_table"],
   ];
   return (

@@ -9,6 +9,7 @@ import { requestCommands } from "../lib/commands";
 import { withEdits } from "../lib/document";
 import { ago, plural } from "../lib/format";
 import { batchLink, builderLink, draftLink } from "../lib/links";
+import { unnamed } from "../lib/naming";
 import { Actions } from "../library/Actions";
 import { jobName } from "../library/jobColumns";
 import { ResultView } from "../result/ResultView";
@@ -29,7 +30,7 @@ export default function JobPage() {
 }
 
 function JobView({ job }: { job: Job }) {
-  const request = job.scenario ?? job.study ?? {};
+  const request = unnamed(job.scenario ?? job.study ?? {});
   return (
     <Page
       title={jobName(job)}
@@ -71,7 +72,7 @@ function Outcome({ job }: { job: Job }) {
         result={result}
         scenario={scenario}
         jobId={id}
-        apply={(edits) => navigate(builderLink(withEdits(scenario, edits), scenario))}
+        apply={(edits) => navigate(builderLink(withEdits(unnamed(scenario), edits), scenario))}
       />
     );
   }

@@ -1,4 +1,4 @@
-/** Numbers with their units. Sizes are always binary (GiB) and rates always in bits (Gb/s), so the two never mix. */
+/** Numbers with their units. Sizes are always binary (GiB) and rates always in bits (Gbit/s), so the two never mix. */
 
 type Maybe = number | null | undefined;
 export type Format = (value: Maybe) => string;
@@ -54,7 +54,7 @@ export const bytes = scaled(SIZE);
 export const compact = scaled(MAGNITUDE);
 export const count = known((value) => whole.format(value));
 export const decimal = known(digits);
-export const gbps = known((value) => `${digits(value)} Gb/s`);
+export const gbps = known((value) => `${digits(value)} Gbit/s`);
 export const days = known((value) => `${digits(value)} ${value === 1 ? "day" : "days"}`);
 export const times = known((value) => `${digits(value)}×`);
 export const percent = known((share) => `${(share * 100).toFixed(1).replace(/^-(0\.0)$/, "$1")}%`);
@@ -111,7 +111,9 @@ export function fieldValue(name: string, value: unknown): string {
   if (typeof value === "number") return (BY_SUFFIX.find(([suffix]) => suffix.test(name))?.[1] ?? decimal)(value);
   if (Array.isArray(value)) return value.map((item) => fieldValue(name, item)).join(", ") || "none";
   if (typeof value !== "object") return String(value);
+  // In a mapping such as `tiers_gbps`, the unit is in the mapping's name and not in its keys.
+  const unitName = (key: string) => (BY_SUFFIX.some(([suffix]) => suffix.test(name)) ? name : key);
   return Object.entries(value)
-    .map(([key, item]) => `${key} ${fieldValue(typeof item === "number" && /_/.test(name) ? name : key, item)}`)
+    .map(([key, item]) => `${key} ${fieldValue(unitName(key), item)}`)
     .join(", ");
 }

@@ -19,8 +19,8 @@ const PARTS: Record<string, Term> = {
   dp_ep_comm: { label: "Expert data-parallel traffic", colour: "#8fd3b6" },
   pp_comm: { label: "Pipeline traffic", colour: "#c9c23f" },
   host_transfer: { label: "Host transfer", colour: "#a97c55" },
-  overhead: { label: "Overhead", colour: "#69778d" },
-  pipeline_bubble: { label: "Pipeline bubble", colour: "#aab2c0" },
+  overhead: { label: "Overhead", colour: "#7c8ca6" },
+  pipeline_bubble: { label: "Pipeline bubble", colour: "#b4bac4" },
   stragglers: { label: "Stragglers", colour: "#e05a52" },
   waiting: { label: "Waiting", colour: "#c7b9a5" },
 };
@@ -43,6 +43,7 @@ const MEMORY: Record<string, Term> = {
 const SERIES = ["#5b6ee1", "#e0803c", "#23a3a3", "#c765b8", "#8ca33b", "#d9596c", "#4aa5e0", "#a08263"] as const;
 export const NEUTRAL = "#8b94a5";
 
+const COMPOUNDS = /all (reduce|gather|to all)|reduce scatter|(scale|micro) (up|batch)/g;
 const ACRONYMS = /\b(gpu|nic|tp|pp|dp|cp|ep|etp|vpp|mfu|mlp|ffn|kv|mla|nvls|sharp|ecmp|nccl|rccl|cuda|sm|id)(s?)\b/g;
 
 /** A field's or value's name as words, without the unit that its value will show. */
@@ -50,6 +51,7 @@ export function words(name: string): string {
   const text = name
     .replace(/(?<!_per)_(s|us|bytes|gbps)$/, "")
     .replace(/[_-]/g, " ")
+    .replace(COMPOUNDS, (compound) => compound.replaceAll(" ", "-"))
     .replace(ACRONYMS, (_, letters: string, ending: string) => letters.toUpperCase() + ending);
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
@@ -60,6 +62,13 @@ export function part(name: string): Term {
     return { label: group === "world" ? "Communication" : `${words(group)} traffic`, colour: COMMUNICATION };
   }
   return PARTS[name] ?? { label: words(name), colour: NEUTRAL };
+}
+
+/** A span takes its part's colour. Whole backward passes are a shade apart, so that a schedule can be read. */
+export function spanTerm({ name, part: partName }: { name: string; part: string }): Term {
+  return partName === "compute" && name.startsWith("backward")
+    ? { label: "Backward pass", colour: "#74c0f0" }
+    : part(partName);
 }
 
 export const group = (name: string): Term => ({ label: words(name), colour: part(`${name}_comm`).colour });
@@ -92,6 +101,6 @@ export const memorySegments = (categories: Record<string, number>) =>
 /** From idle (0) to saturated (1): the one ramp for load, and for "more is worse" in a grid. */
 export function heatColour(share: number): string {
   const level = Math.min(1, Math.max(0, share)) * 2;
-  const [from, to, mix] = level < 1 ? ["#79b8c4", "#ecc55c", level] : ["#ecc55c", "#d9503f", level - 1];
-  return `color-mix(in oklab, ${to} ${Math.round(mix * 100)}%, ${from})`;
+  const [from, to, mix] = level < 1 ? ["#4f9fe0", "#f0bc42", level] : ["#f0bc42", "#d9503f", level - 1];
+  return `color-mix(in oklch, ${to} ${Math.round(mix * 100)}%, ${from})`;
 }

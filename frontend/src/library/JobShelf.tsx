@@ -7,11 +7,12 @@ import { jobActions, jobQuery, useJobs } from "../api/jobs";
 import type { JobSummary } from "../api/types";
 import { useParam } from "../lib/hooks";
 import { compareLink, draftLink } from "../lib/links";
-import { words } from "../lib/vocabulary";
+import { unnamed } from "../lib/naming";
+
 import { STUDY_TITLES, studyTitle } from "../studies/kinds";
 import { Button, DownloadButton } from "../ui/Button";
 import { Select } from "../ui/Choice";
-import { STATUSES } from "../ui/Status";
+import { STATUSES, statusLabel } from "../ui/Status";
 import { Actions } from "./Actions";
 import { jobName, nameColumn, outcomeColumns } from "./jobColumns";
 import { SearchBox, Shelf, useSearch } from "./Shelf";
@@ -23,7 +24,7 @@ export function StatusFilter() {
       label="Status"
       value={status}
       onChange={setStatus}
-      options={[["", "Any status"], ...STATUSES.map((name) => [name, words(name)] as const)]}
+      options={[["", "Any status"], ...STATUSES.map((name) => [name, statusLabel(name)] as const)]}
     />
   );
 }
@@ -70,7 +71,7 @@ export function JobShelf() {
   const cache = useQueryClient();
   const clone = useMutation({
     mutationFn: (id: string) => cache.fetchQuery(jobQuery(id)),
-    onSuccess: ({ scenario, study }) => navigate(draftLink(scenario ?? study ?? {})),
+    onSuccess: ({ scenario, study }) => navigate(draftLink(unnamed(scenario ?? study ?? {}))),
   });
   return (
     <>

@@ -26,8 +26,8 @@ const routesOf = (api: OpenApi): Route[] =>
 
 export default function ReferencePage() {
   const [search] = useParam("q");
-  const matches = ({ method, path, summary }: Route) =>
-    `${method} ${path} ${summary}`.toLowerCase().includes(search.toLowerCase());
+  const matches = ({ method, path, summary, description }: Route) =>
+    `${method} ${path} ${summary} ${description}`.toLowerCase().includes(search.toLowerCase());
   return (
     <Page
       title="API reference"
@@ -79,14 +79,13 @@ function RouteView({ route, api }: { route: Route; api: OpenApi }) {
       <button type="button" aria-expanded={isOpen} onClick={() => open(isOpen ? "" : route.operationId)}>
         <Badge tone={METHOD_TONES[route.method]}>{route.method}</Badge>
         <code>{route.path}</code>
-        <span className="muted">{route.summary}</span>
+        <span className="muted">
+          <Prose text={route.description ?? route.summary} />
+        </span>
       </button>
       {isOpen && (
         <div className="inset columns">
           <div className="stack tight">
-            <p className="prose">
-              <Prose text={route.description} />
-            </p>
             {route.parameters && <h3>Parameters</h3>}
             {route.parameters?.map((parameter) => (
               <Property key={parameter.name} {...parameter} name={`${parameter.name} (${parameter.in})`} api={api} />

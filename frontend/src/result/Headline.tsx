@@ -88,16 +88,16 @@ function MemoryStat({ result: { memory }, baseline }: Props) {
   const capacity = memory.capacity_bytes;
   return (
     <Stat
-      label="Peak memory"
+      label="Memory"
       value={memory.verdict === "unknown" && memory.device_bytes === 0 ? "Not known" : bytes(memory.device_bytes)}
       badge={baseline && <Delta value={memory.device_bytes - baseline.memory.device_bytes} format={signed(bytes)} />}
       note={
         <>
           <VerdictBadge verdict={memory.verdict} />{" "}
-          {memory.verdict === "unknown" ? "partial figure" : `of ${bytes(capacity)}`}
+          {memory.verdict === "unknown" ? "partial figure" : <span className="number">of {bytes(capacity)}</span>}
         </>
       }
-      hint="On the worst rank, with the allocator's pool, communicators and runtime"
+      hint="The peak on the worst rank, with the allocator's pool, communicators and runtime"
     />
   );
 }
@@ -117,7 +117,7 @@ function TrainingStats({ result: { training }, baseline }: Props) {
       />
       {training.days != null && (
         <Stat
-          label="Time to finish"
+          label="To finish"
           value={days(training.days)}
           badge={<Delta value={relativeChange(training.days, before?.days)} />}
           note={`${compact(training.gpu_hours)} GPU-hours`}
@@ -125,10 +125,15 @@ function TrainingStats({ result: { training }, baseline }: Props) {
       )}
       {unitCost != null && (
         <Stat
-          label="Cost, in your currency"
-          value={money(cost ?? unitCost)}
+          label="Cost"
+          hint="In the currency of your GPU-hour price"
+          value={
+            <>
+              {money(cost ?? unitCost)} <small className="stat-unit">your currency</small>
+            </>
+          }
           badge={<Delta value={relativeChange(unitCost, before?.cost_per_million_tokens)} />}
-          note={`${cost == null ? "" : money(unitCost)} per million tokens`}
+          note={`${cost == null ? "" : money(unitCost)} per 1M tokens`}
         />
       )}
     </>

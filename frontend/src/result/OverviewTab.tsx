@@ -1,3 +1,5 @@
+import type { Finding } from "../api/types";
+import { same } from "../lib/document";
 import { Card } from "../ui/Card";
 import { BreakdownCard } from "./BreakdownCard";
 import { Findings } from "./Findings";
@@ -13,7 +15,13 @@ import { ExpertsCard, PlanCard } from "./TrainingCards";
 
 export function OverviewTab(subject: Subject) {
   const { result, apply } = subject;
-  const { collective, transfer, training, trace, findings } = result;
+  const { collective, transfer, training, trace } = result;
+  // A fix that is also a cure is offered once, in the table that ranks the cures.
+  const isCure = (fix: Finding["fixes"][number]) => training?.cures.some((cure) => same(cure.set, fix.set));
+  const findings = result.findings.map((finding) => ({
+    ...finding,
+    fixes: finding.fixes.filter((fix) => !isCure(fix)),
+  }));
   const tensor = collective?.tensor ?? transfer?.tensor;
   return (
     <>
@@ -26,17 +34,17 @@ export function OverviewTab(subject: Subject) {
       {collective && <StrategiesCard strategies={collective.strategies} apply={apply} />}
       <div className="columns">
         {collective ? <BandwidthCard {...subject} collective={collective} /> : <BreakdownCard {...subject} />}
-        {training && <StagesCard memory={result.memory} />}
-        {trace && <TraceCard trace={trace} />}
-        {tensor && <TensorCard tensor={tensor} transfer={transfer} />}
-        {collective?.transactions && <TransactionsCard report={collective.transactions} />}
+        {(training || trace || tensor || collective?.transactions) && (
+          <div className="stack fill">
+            {training && <StagesCard memory={result.memory} />}
+            {training && <PlanCard result={result} training={training} />}
+            {trace && <TraceCard trace={trace} />}
+            {tensor && <TensorCard tensor={tensor} transfer={transfer} />}
+            {collective?.transactions && <TransactionsCard report={collective.transactions} />}
+          </div>
+        )}
       </div>
-      {training && (
-        <div className="columns">
-          <PlanCard result={result} training={training} />
-          {training.experts && <ExpertsCard experts={training.experts} />}
-        </div>
-      )}
+      {training?.experts && <ExpertsCard experts={training.experts} />}
     </>
   );
 }

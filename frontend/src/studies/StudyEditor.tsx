@@ -3,6 +3,7 @@ import type { ComponentType, ReactNode } from "react";
 import { errorOf } from "../api/client";
 import { useSubmit } from "../api/jobs";
 import { modelSchema } from "../api/openapi";
+import { useReadOnly } from "../api/session";
 import { ClusterFields } from "../builder/ClusterFields";
 import { ScenarioDrop } from "../builder/ScenarioDrop";
 import { ScenarioForm } from "../builder/ScenarioForm";
@@ -27,6 +28,8 @@ export interface StudyForm {
   action: string;
   /** The keys that hold scenarios. A study with none has only a cluster. */
   scenarios: string[];
+  /** What empty fields of the scenario stand for, by dotted path. */
+  assumed?: Doc;
   Settings: ComponentType;
 }
 
@@ -44,6 +47,7 @@ export function StudyEditor({ starter, form, tabs }: { starter: Doc; form: Study
   const [draft, update] = useDraft(starter);
   const [wanted, setSide] = useParam("side");
   const submit = useSubmit({ showsOwnError: true });
+  const readOnly = useReadOnly();
   const error = submit.error && submit.variables === draft ? errorOf(submit.error) : undefined;
   const sides = form.scenarios.filter((key, index) => index === 0 || key in draft);
   const side = sides.find((key) => key === wanted) ?? sides[0];
@@ -70,7 +74,7 @@ export function StudyEditor({ starter, form, tabs }: { starter: Doc; form: Study
   return (
     <Page title={studyTitle(String(starter.kind))} subtitle={form.question} commands={requestCommands(draft)}>
       {tabs}
-      <Form model={form.model} document={draft} update={update} error={error}>
+      <Form assumed={form.assumed} model={form.model} document={draft} update={update} error={error}>
         <div className="split">
           <Editor title={side ? "Scenario" : "Cluster"} document={draft} update={update} error={error} above={above}>
             {side ? (
@@ -85,7 +89,12 @@ export function StudyEditor({ starter, form, tabs }: { starter: Doc; form: Study
             <form.Settings />
             {error && <ErrorNotice error={error} />}
             <div className="row">
-              <Button variant="primary" icon={Play} disabled={submit.isPending} onClick={() => submit.mutate(draft)}>
+              <Button
+                variant="primary"
+                icon={Play}
+                disabled={readOnly || submit.isPending}
+                onClick={() => submit.mutate(draft)}
+              >
                 {form.action}
               </Button>
             </div>

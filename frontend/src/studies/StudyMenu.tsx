@@ -12,6 +12,7 @@ export function StudyMenu({ scenario, baseline, jobId }: { scenario: Doc; baseli
   const questions: [kind: string, label: string, offered: unknown][] = [
     ["search", "Find the best parallel plan", kind === "training" || namesFile(scenario, "workload")],
     ["sweep", "Sweep some fields", true],
+    ["scaling", "See how far it scales", kind === "training" && valueAt(scenario, "cluster.gpus")],
     ["purchase", "Price networks for it", kind !== "transfer"],
     ["sensitivity", "See what more of each resource buys", kind !== "transfer"],
     ["explore", "Explore collectives on this cluster", scenario.cluster],

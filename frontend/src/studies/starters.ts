@@ -16,21 +16,25 @@ const DEGREES = [
   "schedule",
   "stage_layers",
 ];
+export const SEARCHED = [
+  ...DEGREES.map((key) => `workload.parallel.${key}`),
+  "workload.micro_batch",
+  "workload.runtime.recompute",
+];
 
 export function startStudy(kind: string, named: Doc, baseline?: Doc): Doc {
   const scenario = withEdits(named, { name: null });
   switch (kind) {
-    case "search": {
-      const open = Object.fromEntries(DEGREES.map((key) => [`workload.parallel.${key}`, null]));
-      return {
-        kind,
-        scenario: withEdits(scenario, { ...open, "workload.micro_batch": null, "workload.runtime.recompute": null }),
-      };
-    }
+    case "search":
+      return { kind, scenario: withEdits(scenario, Object.fromEntries(SEARCHED.map((path) => [path, null]))) };
     case "sweep": {
       const training = valueAt(scenario, "workload.kind") === "training";
       const second = training ? { field: "workload.micro_batch", values: [1, 2, 4] } : OVERSUBSCRIPTION;
       return { kind, base: scenario, axes: [{ ...NIC_SPEEDS, values: [100, 200, 400, 800] }, second] };
+    }
+    case "scaling": {
+      const values = [1, 2, 4, 8, 16].map((factor) => factor * Number(valueAt(scenario, "cluster.gpus")));
+      return { kind: "sweep", base: scenario, axes: [{ field: "cluster.gpus", values }] };
     }
     case "purchase":
       return { kind, scenario, rows: NIC_SPEEDS, columns: OVERSUBSCRIPTION };

@@ -13,7 +13,8 @@ const TALLEST = 620;
 const POINTING_SLACK_PIXELS = 2;
 
 interface Props {
-  timeline: Timeline;
+  labels: Timeline["labels"];
+  tracks: Timeline["tracks"];
   total_s: number;
   view: Viewport;
   onView: (move: (view: Viewport) => Viewport) => void;
@@ -21,13 +22,13 @@ interface Props {
 }
 
 /** Only the lanes in sight are drawn: the canvas stays put while a spacer of the full height scrolls under it. */
-export function TimelineCanvas({ timeline, total_s, view, onView, query }: Props) {
+export function TimelineCanvas({ labels, tracks, total_s, view, onView, query }: Props) {
   const canvas = useRef<HTMLCanvasElement>(null);
   const [frame, width] = useWidth();
   const [scrollTop, setScrollTop] = useState(0);
   const [picked, setPicked] = useState<Picked>();
   const ink = useInk();
-  const { labels, tracks } = timeline;
+
   const { lanes, height: lanesHeight } = useMemo(() => arrange(tracks), [tracks]);
   const height = Math.min(TALLEST, RULER + lanesHeight);
   const plotWidth = width - GUTTER;

@@ -1,15 +1,18 @@
 import { Maximize2, ZoomIn, ZoomOut } from "lucide-react";
 import { useEffect, useMemo, useState } from "react";
-import type { Timeline } from "../api/types";
+import type { Timeline, Track } from "../api/types";
 import { Legend } from "../charts/Legend";
 import { plural, seconds } from "../lib/format";
 import { replaceParams, useDebounced, useParam } from "../lib/hooks";
-import { part, partOrder } from "../lib/vocabulary";
+import { spanTerm } from "../lib/vocabulary";
 import { Button } from "../ui/Button";
 import { Card } from "../ui/Card";
+import { Segmented } from "../ui/Choice";
 import { Empty } from "../ui/States";
 import { TimelineCanvas } from "./TimelineCanvas";
 import { decodeViewport, encodeViewport, whole, zoomed } from "./viewport";
+
+const isRecorded = ({ stage }: Track) => stage.endsWith("recorded");
 
 /** A recorded trace may run on after its replay has ended. */
 function extent({ tracks, step_time_s }: Timeline): number {
@@ -21,6 +24,11 @@ export function TimelineCard({ timeline }: { timeline: Timeline }) {
   const total_s = useMemo(() => extent(timeline), [timeline]);
   const [linked] = useParam("window");
   const [query, setQuery] = useParam("find");
+  const [side, setSide] = useParam("side", "both");
+  const tracks = useMemo(
+    () => timeline.tracks.filter((track) => side === "both" || isRecorded(track) === (side === "recorded")),
+    [timeline, side],
+  );
   const [view, setView] = useState(() => decodeViewport(linked, total_s));
   const settled = useDebounced(view, 300);
   useEffect(
@@ -37,6 +45,18 @@ export function TimelineCard({ timeline }: { timeline: Timeline }) {
       note={`${shown} · ${plural(spans, "span")}${timeline.detailed ? "" : ", each a whole block of operations"}`}
       actions={
         <div className="row">
+          {timeline.tracks.some(isRecorded) && (
+            <Segmented
+              label="Tracks"
+              value={side}
+              onChange={setSide}
+              options={[
+                ["both", "Both"],
+                ["replayed", "Replayed"],
+                ["recorded", "Recorded"],
+              ]}
+            />
+          )}
           <input
             type="search"
             className="input auto"
@@ -51,8 +71,15 @@ export function TimelineCard({ timeline }: { timeline: Timeline }) {
         </div>
       }
     >
-      <TimelineCanvas timeline={timeline} total_s={total_s} view={view} onView={setView} query={query.toLowerCase()} />
-      <Legend terms={partOrder(timeline.labels.map((label) => label.part)).map(part)} />
+      <TimelineCanvas
+        labels={timeline.labels}
+        tracks={tracks}
+        total_s={total_s}
+        view={view}
+        onView={setView}
+        query={query.toLowerCase()}
+      />
+      <Legend terms={timeline.labels.map(spanTerm)} />
     </Card>
   );
 }

@@ -1,4 +1,4 @@
-/** Tracks arranged for drawing, and the searches that keep a frame's cost independent of the number of spans. */
+/** Tracks arranged for drawing, and the searches that find a span by its time. */
 import type { Track } from "../api/types";
 
 export interface Lane {
@@ -9,7 +9,7 @@ export interface Lane {
   top: number;
 }
 
-export const LANE_HEIGHT = 20;
+export const LANE_HEIGHT = 22;
 const STAGE_GAP = 8;
 
 export function arrange(tracks: Track[]): { lanes: Lane[]; height: number } {
@@ -32,8 +32,9 @@ export function arrange(tracks: Track[]): { lanes: Lane[]; height: number } {
   return { lanes, height: top };
 }
 
-/** The first span from `low` on that ends after `time_s`, or the number of spans if there is none. */
-export function firstEndingAfter({ reach_s }: Lane, time_s: number, low = 0): number {
+/** The first span that ends after `time_s`, or the number of spans if there is none. */
+export function firstEndingAfter({ reach_s }: Lane, time_s: number): number {
+  let low = 0;
   let high = reach_s.length;
   while (low < high) {
     const middle = (low + high) >>> 1;
@@ -50,25 +51,4 @@ export function spanAt(lane: Lane, time_s: number, slack_s: number): number | un
   if (startsBy(exact, time_s)) return exact;
   const near = firstEndingAfter(lane, time_s - slack_s);
   return startsBy(near, time_s + slack_s) ? near : undefined;
-}
-
-/** Visits the spans in sight, at most one for each pixel: the one that covers the pixel's far edge or follows it. */
-export function eachVisible(
-  lane: Lane,
-  start_s: number,
-  pixel_s: number,
-  pixels: number,
-  visit: (index: number, left: number, right: number) => void,
-) {
-  const { track } = lane;
-  let drawn = 0;
-  let index = firstEndingAfter(lane, start_s);
-  while (index < track.start_s.length) {
-    const from = ((track.start_s[index] ?? 0) - start_s) / pixel_s;
-    const left = Math.max(drawn, Math.floor(from));
-    if (left >= pixels) return;
-    drawn = Math.min(pixels, Math.max(left + 1, Math.round(from + (track.duration_s[index] ?? 0) / pixel_s)));
-    visit(index, left, drawn);
-    index = firstEndingAfter(lane, start_s + (drawn + 0.5) * pixel_s, index + 1);
-  }
 }

@@ -1,7 +1,11 @@
 import { Fragment, type ReactNode } from "react";
 
 export function Stats({ children }: { children: ReactNode }) {
-  return <dl className="card stats">{children}</dl>;
+  return (
+    <div className="card stats">
+      <dl>{children}</dl>
+    </div>
+  );
 }
 
 interface Props {
@@ -15,11 +19,11 @@ interface Props {
 export function Stat({ label, value, badge, note, hint }: Props) {
   return (
     <div className="stat" title={hint}>
-      <dt>{label}</dt>
-      <dd className="stat-value">
-        <span>{value}</span>
+      <dt>
+        {label}
         {badge}
-      </dd>
+      </dt>
+      <dd className="stat-value">{value}</dd>
       {note && <dd className="stat-note">{note}</dd>}
     </div>
   );

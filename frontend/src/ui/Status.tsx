@@ -17,8 +17,11 @@ const VERDICT_TONES: Record<string, Tone> = { fits: "good", tight: "warn", does_
 
 export const STATUSES = Object.keys(STATUS_TONES) as Status[];
 
+/** "Done", since a check that ran to its end may well say that the change fails. */
+export const statusLabel = (status: string) => (status === "succeeded" ? "Done" : words(status));
+
 export const StatusBadge = ({ status }: { status: Status }) => (
-  <Badge tone={STATUS_TONES[status]}>{words(status)}</Badge>
+  <Badge tone={STATUS_TONES[status]}>{statusLabel(status)}</Badge>
 );
 
 export const VerdictBadge = ({ verdict }: { verdict: string }) => (
@@ -34,7 +37,7 @@ const PROGRESS_COLOURS = {
 
 export function ProgressBar({ progress }: { progress: Progress }) {
   const segments = Object.entries(PROGRESS_COLOURS)
-    .map(([status, colour]) => ({ label: words(status), colour, value: progress[status as Status] }))
+    .map(([status, colour]) => ({ label: statusLabel(status), colour, value: progress[status as Status] }))
     .filter(({ value }) => value > 0);
   const ended = progress.total - progress.queued - progress.running;
   return (

@@ -1,5 +1,5 @@
 import type { Schemas } from "../../api/types";
-import { change, compact, count, decimal, duration, seconds, times } from "../../lib/format";
+import { change, count, decimal, duration, seconds, times } from "../../lib/format";
 import { Card } from "../../ui/Card";
 import { Stat, Stats } from "../../ui/Stats";
 import { Table } from "../../ui/Table";
@@ -40,11 +40,11 @@ function FaultCost({ faults, gpus, restart_s }: { faults: Schemas["FaultReport"]
     <Stats>
       <Stat label="Healthy step" value={seconds(faults.healthy_step_time_s)} />
       <Stat label="Slowdown" value={change(faults.slowdown - 1)} />
-      <Stat label="GPU-hours lost per day" value={lostPerDay < 1000 ? decimal(lostPerDay) : count(lostPerDay)} />
+      <Stat label="GPU-hours lost per day" value={decimal(lostPerDay)} />
       {restartHours !== undefined && (
         <Stat
           label="GPU-hours for a restart"
-          value={compact(restartHours)}
+          value={decimal(restartHours)}
           note={lostPerDay > 0 && `repaid in ${duration((86400 * restartHours) / lostPerDay)} if it clears the fault`}
         />
       )}

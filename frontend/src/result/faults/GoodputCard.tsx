@@ -7,12 +7,12 @@ import { Button } from "../../ui/Button";
 import { Card } from "../../ui/Card";
 import { Facts } from "../../ui/Stats";
 
-const minutes = (value?: number | null) => duration((value ?? 0) * 60);
+const ROUND_INTERVALS_S = [1, 10, 60, 300, 900, 3600, 4 * 3600, 86400, 7 * 86400];
 
 export function GoodputCard({ goodput, apply }: { goodput: Schemas["GoodputReport"]; apply: (edits: Edits) => void }) {
   const { interval_s, best_interval_s, curve } = goodput;
   const atBest = Math.abs(interval_s / best_interval_s - 1) < 0.01;
-  const points = curve.map((point) => ({ x: point.interval_s / 60, y: point.goodput }));
+  const points = curve.map((point) => ({ x: point.interval_s, y: point.goodput }));
   return (
     <Card
       title="Goodput against checkpoint interval"
@@ -25,13 +25,17 @@ export function GoodputCard({ goodput, apply }: { goodput: Schemas["GoodputRepor
       }
     >
       <Plot
-        x={{ title: "Checkpoint interval", format: minutes, log: 10, min: points[0]?.x, max: points.at(-1)?.x }}
+        x={{
+          title: "Checkpoint interval",
+          format: duration,
+          ticks: ROUND_INTERVALS_S,
+          log: 10,
+          min: points[0]?.x,
+          max: points.at(-1)?.x,
+        }}
         y={{ title: "Goodput", format: percent }}
         series={[{ kind: "line", label: "Goodput", colour: seriesColour(0), points }]}
-        rules={[
-          { x: best_interval_s / 60, label: "Best" },
-          ...(atBest ? [] : [{ x: interval_s / 60, label: "Yours" }]),
-        ]}
+        rules={[{ x: best_interval_s, label: "Best" }, ...(atBest ? [] : [{ x: interval_s, label: "Yours" }])]}
       />
       <Facts
         items={[

@@ -8,12 +8,11 @@ import { Empty, Loaded } from "../../ui/States";
 
 type Stage = Schemas["StageMemory"];
 
-/** The curve follows live tensors. What the device holds besides lies under it, so that its top meets the peak. */
 function curveSpec(curve: Timeline["memory"][number], stage: Stage, step_s: number, capacity: number | null): PlotSpec {
   const times = [...curve.time_s, Math.max(step_s, curve.time_s.at(-1) ?? 0)];
-  const series = memoryOrder(Object.keys({ ...stage.by_category_bytes, ...curve.by_category_bytes }))
+  const series = memoryOrder(Object.keys(curve.by_category_bytes))
     .map((name) => {
-      const held = curve.by_category_bytes[name] ?? [stage.by_category_bytes[name] ?? 0];
+      const held = curve.by_category_bytes[name] ?? [];
       const points = times.map((x, index) => ({ x, y: held[Math.min(index, held.length - 1)] ?? 0 }));
       return { ...memoryCategory(name), kind: "area" as const, points };
     })

@@ -42,13 +42,13 @@ export function MemoryTab(subject: Subject) {
         </Card>
       )}
       <div className="columns">
-        <StagesCard memory={result.memory} />
-        <Card title="What fills it" note={`${stage.name}, at its peak`} actions={!curved && picker} flush>
-          <div className="inset">
+        <div className="stack fill">
+          <StagesCard memory={result.memory} />
+          <Card title="At the peak" note={stage.name}>
             <Facts
               items={[
                 [
-                  "Peak",
+                  "When",
                   `${seconds(stage.peak_at_s)} into the step${stage.peak_during && `, during ${stage.peak_during}`}`,
                 ],
                 ["Allocated", `${bytes(stage.allocated_bytes)} of live tensors`],
@@ -57,7 +57,9 @@ export function MemoryTab(subject: Subject) {
                 ["Headroom", capacity != null && bytes(capacity - stage.device_bytes)],
               ]}
             />
-          </div>
+          </Card>
+        </div>
+        <Card title="What fills it" note={`${stage.name}, at its peak`} actions={!curved && picker} flush>
           <Table
             label="Memory by category"
             rows={memorySegments(stage.by_category_bytes).sort((a, b) => b.value - a.value)}

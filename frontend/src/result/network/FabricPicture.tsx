@@ -8,6 +8,7 @@ type Tier = Schemas["TierUse"];
 const WIDTH = 1000;
 const BAND_HEIGHT = 76;
 const MOST_BOXES = 32;
+const MOST_NAMED = 8;
 const VERTICES: Record<string, [one: string, many: string]> = {
   gpu: ["GPU", "GPUs"],
   nvswitch: ["scale-up switch", "scale-up switches"],
@@ -35,7 +36,9 @@ function Level({ kind, vertices }: { kind: string; vertices: number }) {
       <strong className="fabric-name">{plural(vertices, one, many)}</strong>
       <div className="fabric-level">
         {Array.from({ length: boxes(vertices) }, (_, index) => (
-          <span key={index} className={vertices > MOST_BOXES ? "several" : undefined} />
+          <span key={index} className={vertices > MOST_BOXES ? "several" : undefined}>
+            {vertices <= MOST_NAMED && `${kind}${index}`}
+          </span>
         ))}
       </div>
       <span />

@@ -39,10 +39,7 @@ export function NetworkTab({ result: { network }, scenario, apply }: Subject) {
   );
   return (
     <>
-      <Card
-        title="Fabric"
-        note={`${network.description} Routing is ${network.routing === "ecmp" ? "by ECMP hash" : "balanced"}.`}
-      >
+      <Card title="Fabric" note={`${network.description}; ${network.routing === "ecmp" ? "ECMP" : "balanced"} routing`}>
         <FabricPicture tiers={network.tiers} />
         <div className="row">
           <span className="muted small grow">

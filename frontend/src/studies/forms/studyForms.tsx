@@ -6,6 +6,7 @@ import { valueAt } from "../../lib/document";
 import { plural } from "../../lib/format";
 import { Button } from "../../ui/Button";
 import type { StudyForm } from "../StudyEditor";
+import { SEARCHED } from "../starters";
 import { AxisFields } from "./AxisFields";
 
 const SHOWN_ELSEWHERE = ["name", "scenario", "base", "baseline", "cluster", "axes", "rows", "columns"];
@@ -85,6 +86,7 @@ export const STUDY_FORMS = {
     model: "SearchStudy",
     question: "Which parallel plan fits, and is fastest at this global batch?",
     action: "Search",
+    assumed: Object.fromEntries(SEARCHED.map((path) => [path, "any"])),
     scenarios: ["scenario"],
     Settings: () => (
       <Options primary={["top", "allow_tight", "replan"]}>

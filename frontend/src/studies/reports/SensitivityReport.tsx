@@ -4,7 +4,7 @@ import { Bar } from "../../charts/Bar";
 import { type Doc, withEdits } from "../../lib/document";
 import { percent, seconds, times } from "../../lib/format";
 import { builderLink } from "../../lib/links";
-import { seriesColour } from "../../lib/vocabulary";
+import { seriesColour, words } from "../../lib/vocabulary";
 import { BreakdownCard } from "../../result/BreakdownCard";
 import { Delta } from "../../ui/Badge";
 import { Card } from "../../ui/Card";
@@ -32,9 +32,9 @@ export function SensitivityReport({ report, scenario }: { report: Schemas["Sensi
               value: (row) => row.label,
               cell: (row) =>
                 row.time_change == null ? (
-                  row.label
+                  words(row.label)
                 ) : (
-                  <Link href={builderLink(withEdits(scenario, row.set), scenario)}>{row.label}</Link>
+                  <Link href={builderLink(withEdits(scenario, row.set), scenario)}>{words(row.label)}</Link>
                 ),
             },
             { title: "Step time", value: (row) => row.step_time_s, format: seconds },
