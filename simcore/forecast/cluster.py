@@ -71,7 +71,12 @@ def _conditions(context: Context, spec: ClusterSpec) -> Conditions:
     links, switches = ((), ()) if faults is None else (faults.links, faults.switches)
     if any(fault.loss for fault in (*links, *switches)):
         _explain_loss(context.notes)
-    return Conditions(options.routing, spec.placement == "scattered", options.seed, links, switches)
+    if options.routing != "ecmp":
+        _unused(spec, ("queue_pairs",), "balanced routing spreads every transfer over all paths already", context.notes)
+    elif spec.queue_pairs is None:
+        context.notes.assume("cluster.queue_pairs", 1, "one connection for each NIC, which collides the most")
+    scattered = spec.placement == "scattered"
+    return Conditions(options.routing, scattered, options.seed, links, switches, spec.queue_pairs or 1)
 
 
 def _explain_loss(notes: Notes) -> None:

@@ -26,6 +26,7 @@ class Conditions:
     seed: int = 0
     bad_links: tuple[LinkFault, ...] = ()
     bad_switches: tuple[SwitchFault, ...] = ()
+    queue_pairs: int = 1
 
 
 def network_of(topology: Clos | LinkList, conditions: Conditions) -> Network:
@@ -54,7 +55,7 @@ def rerated(links: LinkList, gbps: float) -> LinkList:
 @lru_cache(maxsize=4)
 def _graph_network(links: LinkList, conditions: Conditions) -> GraphNetwork:
     graph = graph_of(links, conditions.bad_links, conditions.bad_switches)
-    return GraphNetwork(graph, conditions.routing, conditions.seed, conditions.scattered)
+    return GraphNetwork(graph, conditions.routing, conditions.seed, conditions.scattered, conditions.queue_pairs)
 
 
 _clos_network = lru_cache(maxsize=8)(ClosNetwork)

@@ -14,7 +14,7 @@ _STRIPE_SHIFT = 32
 
 
 class Connections(NamedTuple):
-    """Where a GPU has several NICs, a transfer is one connection on each: its stripes."""
+    """A transfer is one connection for each NIC of the GPU and each queue pair: its stripes."""
 
     source: Ints
     target: Ints

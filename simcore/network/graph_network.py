@@ -22,9 +22,13 @@ _COLLISION_STREAM = 1 << 50
 
 
 class GraphNetwork(Network):
-    def __init__(self, graph: Graph, routing: Routing = "balanced", seed: int = 0, scattered: bool = False) -> None:
+    def __init__(
+        self, graph: Graph, routing: Routing = "balanced", seed: int = 0, scattered: bool = False, queue_pairs: int = 1
+    ) -> None:
         super().__init__()
         self.graph, self.routing, self.seed, self._scattered = graph, routing, seed, scattered
+        self.stripes = graph.topology.links.stripes * queue_pairs
+        """Connections of one transfer."""
         self.tiers = graph.tiers
         self.node_size = even_domains(self._first_rank) if scattered else graph.node_size
 
@@ -70,7 +74,7 @@ class GraphNetwork(Network):
 
     def hashed(self, flows: Flows) -> Paths:
         """Scale-out flows under ECMP. Only connections whose path is dead are hashed anew, so the others stay put."""
-        stripes = self.link_list.stripes
+        stripes = self.stripes
         require_within("operations", len(flows.source) * stripes, "connections to hash", field="options.routing")
         flow, stripe = np.divmod(np.arange(len(flows.source) * stripes), stripes)
         connections = Connections(flows.source[flow], flows.target[flow], stripe)
@@ -142,7 +146,8 @@ class _Tally:
         pairs = int(exchange.peers.sum())
         domain = relays.domain[exchange.gpu]
         remote = exchange.peers + 1 - company(exchange.sets, domain)
-        if pairs <= MOST_LISTED_FLOWS or (remote.any() and not relays.all_connected):
+        listed = pairs * (self._network.stripes if self._network.routing == "ecmp" else 1)
+        if listed <= MOST_LISTED_FLOWS or (remote.any() and not relays.all_connected):
             require_within("operations", pairs, "pairs of GPUs to route one by one", field="cluster")
             for flows in exchange.flows():
                 self.add_flows(flows)
@@ -158,7 +163,7 @@ class _Tally:
         _require_few_pairs(exchange._replace(gpu=port[exchange.gpu]), graph.scale_out)
         self._out.add_exchange(exchange._replace(gpu=port[exchange.gpu]))
         self._out.add_exchange(local._replace(gpu=port[local.gpu]), sign=-1.0)
-        self._connection_weight = float(exchange.weight.max()) / graph.topology.links.stripes
+        self._connection_weight = float(exchange.weight.max()) / self._network.stripes
 
     def arc_loads(self) -> Floats:
         graph, loads = self._graph, self._hashed

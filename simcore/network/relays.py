@@ -50,8 +50,7 @@ class Relays:
         local = Flows(np.concatenate([flows.source, into]), np.concatenate([first_stop, target]), flows.weight[origin])
         moves = local.source != local.target
         between = Flows(self._nic_owner[out], self._nic_owner[into], flows.weight[remote])
-        leaves = between.source != between.target
-        return Legs(local.where(moves), origin[moves]), Legs(between.where(leaves), remote[leaves])
+        return Legs(local.where(moves), origin[moves]), Legs(between, remote)
 
     def _outlets(self, source: Ints, target: Ints) -> tuple[Ints, Ints]:
         out, into = self.outlet[source], self.outlet[target]

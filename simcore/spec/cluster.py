@@ -59,6 +59,8 @@ class ClusterSpec(MaybeFile):
     """A spine's bandwidth towards leaves over its bandwidth towards the core."""
     redundancy: Redundancy | None = None
     """`dual_tor` splits each NIC between two leaves; `dual_plane` also gives each of the two its own spines."""
+    queue_pairs: Annotated[Count, Field(le=64)] | None = None
+    """Under ECMP, the connections over which a NIC spreads one transfer, each hashed by itself; 1 by default."""
     placement: Literal["compact", "scattered"] | None = None
     """`compact` runs rank r on GPU r. `scattered` draws the job's nodes from the whole cluster, by `options.seed`."""
     shape: Annotated[tuple[Count, ...], Field(min_length=1, max_length=6)] | None = None

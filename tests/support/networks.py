@@ -97,7 +97,7 @@ def walk(graph, part, source, target, weight, loads):
                     hops[there] = hops[here] + 1
                     queue.append(there)
     waiting = {source: weight}
-    for left in range(hops[source], 0, -1):
+    for left in range(hops[source] or 2, 0, -1):  # GPUs that share a NIC may have to meet at its leaf.
         arriving = defaultdict(float)
         for here, amount in waiting.items():
             closer = [(arc, there) for arc, there in leaving[here] if hops.get(there) == left - 1 and passable(there)]

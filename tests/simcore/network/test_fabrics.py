@@ -75,6 +75,14 @@ def test_ecmp_collides_and_repeats_exactly():
     assert slowdown(routing="ecmp", seed=0) == hashed[0]
 
 
+def test_more_queue_pairs_even_out_collisions():
+    def slowdown(queue_pairs):
+        site = cluster(gpus=128, wiring="tor", gpus_per_leaf=8, queue_pairs=queue_pairs, options={"routing": "ecmp"})
+        return site.ring(Groups("dp", 16, 8, 128)).s_per_byte * NIC
+
+    assert 1 < slowdown(64) < slowdown(4) < slowdown(1)
+
+
 def test_ecmp_stripes_a_transfer_over_a_gpus_nics():
     site = cluster(gpus=16, nics_per_node=32, nic_gbps=100, options={"routing": "ecmp"})
     assert site.shift(Groups("pp", 2, 8, 16)).s_per_byte * NIC == pytest.approx(1)

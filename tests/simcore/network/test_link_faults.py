@@ -47,6 +47,12 @@ def test_a_gpu_without_scale_up_links_uses_its_nic():
     assert faulty([{"link": "gpu2-nvswitch0", "dead": True}]).ring(everyone(8)).s_per_byte * NIC == pytest.approx(1)
 
 
+@pytest.mark.parametrize("routing", ["balanced", "ecmp"])
+def test_gpus_that_share_a_nic_meet_at_its_leaf_when_their_switch_dies(routing):
+    site = faulty(switches=[{"switch": "nvswitch0", "dead": True}], options={"routing": routing}, nics_per_node=4)
+    assert site.ring(everyone(2)).s_per_byte * NIC == pytest.approx(2)
+
+
 def test_a_broken_ring_of_chips_becomes_a_line():
     site = cluster(wiring="ring", gpus=8, link_gbps=400, faults={"links": [{"link": "gpu2-gpu3", "dead": True}]})
     assert site.all_to_all(everyone(8)).s_per_byte * NIC == pytest.approx(16)
