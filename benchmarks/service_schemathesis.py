@@ -11,10 +11,10 @@ def main() -> None:
     parser.add_argument("--max-examples", default="100")
     arguments, more = parser.parse_known_args()
     with measured_service(arguments.driver, max_job_time_s=20, log_level="warning") as deployed:
-        run = run_schemathesis(deployed.service, "--max-examples", arguments.max_examples, *more)
+        status = run_schemathesis(deployed.service, "--max-examples", arguments.max_examples, *more)
         faults = [line for line in deployed.service.logs().splitlines() if '"level": "error"' in line]
-    print(run.stdout, run.stderr, *faults, f"{len(faults)} errors in the service's log", sep="\n")
-    sys.exit(run.returncode or bool(faults))
+    print(*faults, f"{len(faults)} errors in the service's log", sep="\n")
+    sys.exit(status or bool(faults))
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from app.api.service import Service
 from app.jobs.intake import Idempotency
 from app.jobs.work import FORECAST, Piece, Work
 from app.library.files import StoredFiles, path_refusal, unknown_upload
+from app.library.weight import if_light
 from simcore.forecast.simulate import preflight
 from simcore.spec.base import parse
 from simcore.spec.edits import as_document, file_refs
@@ -35,7 +36,7 @@ def submit_forecast(service: Service, scenario: Scenario, once: Idempotency | No
         return earlier
     work = forecast_work(scenario)
     if _names_only_light_files(service, json.loads(work.request)):
-        preflight(scenario, StoredFiles(service.shelf))
+        if_light(preflight, scenario, StoredFiles(service.shelf))  # The worker makes the same checks.
     return _accepted(service, service.intake.job(work, scenario.name, once), FORECAST)
 
 

@@ -12,7 +12,7 @@ from app.api.service import Service, in_thread
 from app.jobs.work import INSPECT, Work
 from app.library import uploads
 from app.library.files import understand
-from app.library.weight import is_heavy
+from app.library.weight import if_light, is_heavy
 from app.wire import Upload
 from simcore.formats.nccl_tests.json_log import without_environment
 from simcore.formats.registry import formats, head_of
@@ -27,12 +27,9 @@ async def receive_upload(
     source = await service.checking(_source, name, stream, roles)
     upload_id = await in_thread(uploads.adopt_equal, database, source, role, keep_name)
     if upload_id is None:
-        if await service.checking(is_heavy, source):
-            upload_id = await service.checking(uploads.store_upload, database, source, True)
-            understood = await _understand_on_a_worker(service, upload_id, roles)
-        else:
-            understood = await service.checking(understand, source, roles)
-            upload_id = await service.checking(uploads.store_upload, database, source, False)
+        understood = await service.checking(lambda: None if is_heavy(source) else if_light(understand, source, roles))
+        upload_id = await service.checking(uploads.store_upload, database, source, understood is None)
+        understood = understood or await _understand_on_a_worker(service, upload_id, roles)
         await in_thread(uploads.record_understanding, database, upload_id, understood)
     return await in_thread(uploads.get_upload, database, upload_id)
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar, TypeVarTuple
 
-from anyio import CancelScope, CapacityLimiter, to_thread
+from anyio import CancelScope, CapacityLimiter, from_thread, to_thread
+from starlette.requests import ClientDisconnect, Request
 
 from app.db.database import Database
 from app.dispatch import Dispatcher
@@ -53,13 +54,13 @@ class Service:
         """Run what reads users' input. Few do so at once, which bounds memory and leaves the other threads to reads."""
         return await to_thread.run_sync(function, *arguments, limiter=self._checkers)
 
-    async def answer(self, work: Work, patience_s: float | None = None) -> bytes:
-        """Have a worker do this ahead of the queue, leaving no job behind."""
+    async def answer(self, work: Work, patience_s: float | None = None, asker: Request | None = None) -> bytes:
+        """Have a worker do this ahead of the queue, leaving no job behind. If `asker` leaves first, it is not begun."""
         patience_s = patience_s or self.settings.max_preview_time_s
         job_id = await in_thread(self.intake.transient, work)
         try:
             self.dispatcher.hint()
-            await wait_while(lambda: reading.status_of(self.database, job_id) in OPEN, patience_s)
+            await wait_while(lambda: self._is_awaited(job_id, asker), patience_s)
             job = await in_thread(reading.get_job, self.database, job_id)
         finally:
             with CancelScope(shield=True):
@@ -72,6 +73,12 @@ class Service:
         if error.code in _OUR_FAULTS:
             raise ServiceError(500, error.code, error.message)
         raise InputError(error.code, error.message, file=error.file, line=error.line, field=error.field)
+
+    def _is_awaited(self, job_id: str, asker: Request | None) -> bool:
+        status = reading.status_of(self.database, job_id)
+        if status == "queued" and asker and from_thread.run(asker.is_disconnected):
+            raise ClientDisconnect  # A moving slider asks many times, and wants only the last answer.
+        return status in OPEN
 
 
 async def wait_while(is_pending: Callable[[], bool], patience_s: float) -> None:

@@ -4,10 +4,12 @@ import gzip
 import itertools
 import json
 import signal
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import pytest
 
+from app.jobs.fleet import current_load
 from app.jobs.reading import status_of
 from tests.support.api import TOPOLOGY, WORKLOAD, all_reduce
 from tests.support.audit import endings, record_endings
@@ -95,6 +97,17 @@ def test_a_study_reads_its_members_through_the_supervisor(rig):
     }
     report = rig.ended(rig.http.post("/studies", json={"study": study}).json()["id"])["report"]
     assert (report["succeeded"], report["failed"]) == (250, 1)
+
+
+def test_a_preview_whose_caller_has_gone_leaves_the_queue(rig):
+    job_id, engine = rig.stall()
+    body = json.dumps({"scenario": all_reduce(next(SIZES))})
+    with closing(HTTPConnection("127.0.0.1", rig.service.settings.port)) as caller:
+        caller.request("POST", "/api/v1/previews", body)
+        eventually(lambda: current_load(rig.database).queued == 1, "the preview to be queued")
+    eventually(lambda: current_load(rig.database).queued == 0, "the preview to be dropped", patience_s=60)
+    engine.resume()
+    rig.succeeds(job_id)
 
 
 def test_a_killed_engine_s_job_runs_again(rig):

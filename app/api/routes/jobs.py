@@ -1,6 +1,6 @@
 """Forecasts and studies."""
 
-from fastapi import Response
+from fastapi import Request, Response
 
 from app.api import admission
 from app.api.bodies import JobRequest, Rename, StudyRequest
@@ -29,9 +29,9 @@ async def submit_study(body: StudyRequest, service: Shared, once: Once, response
 
 
 @router.post("/previews", response_model=Result)
-async def preview(body: JobRequest, service: Shared) -> Response:
+async def preview(body: JobRequest, request: Request, service: Shared) -> Response:
     """Forecast at once, ahead of the queue, leaving no job behind."""
-    return Response(await service.answer(admission.forecast_work(body.scenario)), media_type=JSON)
+    return Response(await service.answer(admission.forecast_work(body.scenario), asker=request), media_type=JSON)
 
 
 @router.get("/jobs", response_model=Page[JobSummary])
