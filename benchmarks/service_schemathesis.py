@@ -11,10 +11,14 @@ def main() -> None:
     parser.add_argument("--max-examples", default="100")
     arguments, more = parser.parse_known_args()
     with measured_service(arguments.driver, max_job_time_s=20, log_level="warning") as deployed:
-        status = run_schemathesis(deployed.service, "--max-examples", arguments.max_examples, *more)
+        # Deletions come last, so that the other routes still find something to work on.
+        statuses = [
+            run_schemathesis(deployed.service, "--max-examples", arguments.max_examples, which, "DELETE", *more)
+            for which in ("--exclude-method", "--include-method")
+        ]
         faults = [line for line in deployed.service.logs().splitlines() if '"level": "error"' in line]
     print(*faults, f"{len(faults)} errors in the service's log", sep="\n")
-    sys.exit(status or bool(faults))
+    sys.exit(any(statuses) or bool(faults))
 
 
 if __name__ == "__main__":

@@ -37,6 +37,8 @@ class Service:
     settings: Settings
     database: Database
     dispatcher: Dispatcher
+    accuracy: bytes | None = None
+    """The accuracy report, once made. It takes hundreds of forecasts, and changes only with the engine."""
 
     @cached_property
     def intake(self) -> Intake:

@@ -28,4 +28,6 @@ async def list_examples(service: Shared) -> list[Example]:
 @router.get("/accuracy", response_model=AccuracyReport)
 async def get_accuracy(service: Shared) -> Response:
     """This engine's forecasts against published measurements."""
-    return Response(await service.answer(Work.of(ACCURACY, {})), media_type=JSON)
+    if service.accuracy is None:
+        service.accuracy = await service.answer(Work.of(ACCURACY, {}))
+    return Response(service.accuracy, media_type=JSON)
