@@ -48,7 +48,7 @@ def _with_company(own: Event, operators: int) -> list[Event]:
     return [kernel, arrow, arrow, *[event("cpu_op", "aten::linear", own["ts"], 9, **shapes)] * operators]  # type: ignore[arg-type]
 
 
-def kineto(folder: Path, size_bytes: int, operators: int) -> None:
+def kineto(folder: Path, size_bytes: int, operators: int, scale: float | None) -> None:
     with (folder / "rank0.json").open("w") as file:
         written = file.write('{"schemaVersion": 1, "traceEvents": [{}')
         for own in data_parallel(0, 8, 10**6, 20_000, 40):
@@ -56,7 +56,8 @@ def kineto(folder: Path, size_bytes: int, operators: int) -> None:
             if written >= size_bytes and own["cat"] == "user_annotation":
                 break
         file.write('], "distributedInfo": {"rank": 0, "world_size": 8}}')
-    measure(f"Kineto, {written / 1e6:,.0f} MB", {"workload": {"file": "rank0.json"}}, folder)
+    scenario = {"workload": {"file": "rank0.json"}, "options": {"transfer_scale": scale}}
+    measure(f"Kineto, {written / 1e6:,.0f} MB", scenario, folder)
 
 
 def main() -> None:
@@ -64,11 +65,12 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=["chakra", "ragged", "kineto"], help="chakra, ragged or kineto")
     parser.add_argument("--kineto-mb", type=int, default=1000)
     parser.add_argument("--operators", type=int, default=6, help="host operators for each kernel")
+    parser.add_argument("--transfer-scale", type=float, help="a change, which takes a second replay")
     arguments = parser.parse_args()
     for part in arguments.parts:
         with tempfile.TemporaryDirectory() as folder:
             if part == "kineto":
-                kineto(Path(folder), arguments.kineto_mb * 10**6, arguments.operators)
+                kineto(Path(folder), arguments.kineto_mb * 10**6, arguments.operators, arguments.transfer_scale)
             else:
                 chakra(Path(folder), ragged=part == "ragged")
 

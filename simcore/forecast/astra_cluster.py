@@ -8,7 +8,7 @@ from simcore.forecast.context import Context
 from simcore.hardware.fabrics import fabric
 from simcore.network.cluster import Cluster
 from simcore.spec.accelerator import Accelerator
-from simcore.spec.astra import Dimension
+from simcore.spec.astra import AstraSystem, Dimension
 from simcore.spec.cluster import ClusterSpec, RateScale
 from simcore.spec.errors import InputError
 
@@ -26,6 +26,8 @@ def astra_cluster(context: Context, spec: ClusterSpec, listed: Sequence[Dimensio
         for dimension, tier in zip(listed, tiers, strict=True)
     )
     node, *beyond = dimensions
+    system = None if spec.system is None else context.load(spec.system, "system")
+    assert system is None or isinstance(system, AstraSystem)
     return Cluster(
         accelerator=chip,
         gpus=prod(dimension.gpus for dimension in dimensions),
@@ -37,6 +39,7 @@ def astra_cluster(context: Context, spec: ClusterSpec, listed: Sequence[Dimensio
         wiring="rail",
         network=None,
         dimensions=dimensions,
+        system=system,
         description=" x ".join(
             f"{own.gpus} ({own.shape.replace('_', ' ')}, {_gbps(own):,.0f} Gbit/s)" for own in dimensions
         ),

@@ -33,15 +33,15 @@ def prepare_kineto(context: Context, workload: FileWorkload, trace: KinetoTrace)
     scenario, notes = context.scenario, context.notes
     recording = recording_of(trace, workload.communication_kernels)
     site, timing = _timing(context, workload, trace)
+    changes = site, scenario.faults, scenario.options.transfer_scale, scenario.options.compute_scale
+    # First, so that a large trace never has two Programs in memory.
+    baseline_s = None if all(change is None for change in changes) else _baseline_s(recording)
     replay = replay_of(recording, timing, scenario.options.compute_scale or 1.0)
     _note_recording(recording, workload, notes)
     _note_absent_stragglers(context, trace)
-    changes = site, scenario.faults, scenario.options.transfer_scale, scenario.options.compute_scale
-    unchanged = all(change is None for change in changes)
 
     def sections(run: Run, memory: Memory) -> Sections:
-        baseline_s = replay.step_s(run) if unchanged else _baseline_s(recording)
-        report = _report(replay, run, timing, baseline_s)
+        report = _report(replay, run, timing, replay.step_s(run) if baseline_s is None else baseline_s)
         _note_fidelity(report, notes)
         return {"breakdown_s": replay.breakdown_s(run), "trace": report}
 

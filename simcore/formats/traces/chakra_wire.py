@@ -58,8 +58,8 @@ def _node_class() -> Any:
     edges = {4: "repeated uint64 ctrl_deps", 5: "repeated uint64 data_deps"}
     declare("Node", {**identity, **edges, 10: "repeated Attribute attr", 11: "repeated bytes legacy_attr"})
     pool = descriptor_pool.DescriptorPool()
-    pool.Add(schema)  # type: ignore[no-untyped-call]
-    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Node"))  # type: ignore[no-untyped-call]
+    pool.Add(schema)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName("Node"))
 
 
 _Node = _node_class()

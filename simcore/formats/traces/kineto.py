@@ -22,6 +22,7 @@ from simcore.spec.traces import CallKind, KernelComm, KinetoRank, KinetoTrace, S
 _RANK_IN_NAME = re.compile(r"(?:rank|worker)[-_ ]?(\d{1,6})(?!\d)", re.IGNORECASE)
 _UNKNOWN_RANK = -1
 _MOST_LOST_LAUNCHES = 0.5
+_CUT_STEP_BELOW = 0.25
 
 
 @dataclass
@@ -29,6 +30,8 @@ class KinetoReader:
     """Give it each file, then ask for the trace."""
 
     _files: list[tuple[str, KinetoRank]] = field(default_factory=list)
+    _untimed: int = 0
+    _operations: int = 0
 
     def add(self, member: Member) -> None:
         sieve = Sieve(member.name)
@@ -58,12 +61,16 @@ class KinetoReader:
             thinned=bool(lost) or sieve.sampled_out(),
         )
         self._files.append((member.name, rank))
-        require_within("operations", sum(len(own.ops) for _, own in self._files), "GPU events", file=member.name)
+        self._untimed += sieve.untimed
+        self._operations += len(ops)
+        require_within("operations", self._operations, "or more GPU events", file=member.name)
 
     def parsed(self, notes: Notes) -> Parsed:
         ranks = _one_per_rank(self._files, notes)
         world_size = max(max(rank.world_size, rank.rank + 1) for rank in ranks)
         _note_gaps(ranks, world_size, notes)
+        if self._untimed:
+            notes.warn("untimed-events", f"{self._untimed:,} events have no valid start or end, and were left out.")
         return Parsed(
             KinetoTrace(ranks, world_size),
             {
@@ -164,6 +171,13 @@ def _note_gaps(ranks: tuple[KinetoRank, ...], world_size: int, notes: Notes) -> 
             "missing-sizes",
             f"{sum(unsized.values()):,} collectives of {rank_list(unsized)} have no size. They follow transfer_scale "
             "but cannot be re-timed on a cluster. Profile with record_shapes=True, or with PyTorch 2.2 or later.",
+        )
+    lengths = [(step.end - step.start, step.name) for own in ranks for step in own.steps]
+    if lengths and min(lengths)[0] < _CUT_STEP_BELOW * max(lengths)[0]:
+        notes.warn(
+            "uneven-steps",
+            f"{min(lengths)[1]} is less than a quarter as long as {max(lengths)[1]}. A first or last step is often cut "
+            "or distorted; the step time is the mean of all, and trace.steps lists each.",
         )
     if unmarked := [own.rank for own in ranks if not own.steps]:
         notes.info("no-step-markers", f"With no ProfilerStep ranges, the capture of {rank_list(unmarked)} is one step.")

@@ -27,10 +27,15 @@ _CALL_KINDS = (
 _LIBRARY_KERNEL = re.compile("nccl|rccl|msccl", re.IGNORECASE)
 _MOST_NAME_LENGTH = 160
 _MOST_SPAN_US = 1e13
+_LONG_AFTER_ZERO_US = 1e9
 # PyTorch numbers its host events one by one. Fewer than this share of the numbers means that events were sampled out.
 _THINNED_BELOW = 0.2
 
 Event = dict[str, Any]
+
+
+class _UntimedError(Exception):
+    """The profiler leaves a zero for a time that it failed to take."""
 
 
 class _Ranges:
@@ -58,6 +63,7 @@ class Sieve:
         self.names: dict[str, int] = {}
         self.streams: dict[tuple[Hashable, Hashable], int] = {}
         self.steps: dict[str, StepMark] = {}
+        self.untimed = 0
         self._file = file
         self._ops = array("d")
         self._calls = array("d")
@@ -83,6 +89,8 @@ class Sieve:
                 taker = takers.get(event.get("cat", ""))
                 if taker is not None and event.get("ph", "X") == "X":
                     taker(event)
+            except _UntimedError:
+                self.untimed += 1
             except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
                 message = f"found {quoted(event, 160)}; expected an event with a name, and a ts and dur in microseconds"
                 raise InputError(
@@ -106,9 +114,9 @@ class Sieve:
         wanted = np.flatnonzero(np.isin(calls["correlation"], ops["correlation"][list(self._kernel_comms)]))
         callers = {calls["correlation"][index]: (threads[index], calls["start"][index]) for index in wanted}
         comms = {}
-        for index, own in self._kernel_comms.items():
-            caller = callers.get(ops["correlation"][index], (-1, 0.0))
-            comms[index] = merged(own, *self._parameters.around(*caller), *self._annotations.around(*caller))
+        for row, own in self._kernel_comms.items():
+            caller = callers.get(ops["correlation"][row], (-1, 0.0))
+            comms[row] = merged(own, *self._parameters.around(*caller), *self._annotations.around(*caller))
         return ops, calls, comms
 
     def edges(self) -> dict[int, StreamEdge]:
@@ -125,6 +133,8 @@ class Sieve:
         stamp, duration = event["ts"], float(event["dur"])
         if isinstance(stamp, str):
             stamp = float(stamp)
+        if duration < 0 or (stamp == 0 and (self.origin_us or 0) > _LONG_AFTER_ZERO_US):
+            raise _UntimedError
         if self.origin_us is None:
             self.origin_us = int(stamp)
         start = stamp - self.origin_us
@@ -137,9 +147,7 @@ class Sieve:
 
     def _gpu(self, event: Event) -> None:
         name, args = event["name"][:_MOST_NAME_LENGTH], event.get("args") or {}
-        if not event["ts"] and not event["dur"]:
-            return  # The profiler zeroes the times of a record that it lost.
-        kind = OpKind.KERNEL
+        span, kind = self._span(event), OpKind.KERNEL
         if event["cat"].lower() != "kernel":
             kind = OpKind.PAGEABLE_COPY if "Pageable" in name else OpKind.COPY
         elif _LIBRARY_KERNEL.search(name):
@@ -147,7 +155,7 @@ class Sieve:
         place = args.get("device", event.get("pid")), args.get("stream", event.get("tid"))
         stream = self.streams.setdefault(place, len(self.streams))
         label = self.names.setdefault(name, len(self.names))
-        self._ops.extend((*self._span(event), _correlation(args), stream, label, kind))
+        self._ops.extend((*span, _correlation(args), stream, label, kind))
 
     def _call(self, event: Event) -> None:
         correlation = _correlation(event.get("args") or {})

@@ -85,9 +85,9 @@ def _cycle(wirings: Sequence[Wiring], merged: Sequence[int], waiting: Sequence[i
         signal = blocked[signal][2]
     loop = [blocked[member] for member in list(path)[path[signal] :]]
     stops = [
-        f"node {node.id} {quoted(node.name, 40)} of {rank_list(wiring.ranks)}"
+        f"node {stop.id} {quoted(stop.name, 40)} of {rank_list(wiring.ranks)}"
         for wiring, index, _ in loop
-        if (node := wiring.graph.nodes[index]).kind in ("collective", "send", "receive")
+        if (stop := wiring.graph.nodes[index]).kind in ("collective", "send", "receive")
     ]
     shown = [*stops[1:_MOST_NAMED], *(["..."] if len(stops) > _MOST_NAMED else []), stops[0]]
     message = f"ranks wait for each other in a cycle: {stops[0]} waits for {', which waits for '.join(shown)}"

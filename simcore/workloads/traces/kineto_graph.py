@@ -142,9 +142,9 @@ class _Sweep:
         issued = np.minimum(issued, pauses[np.searchsorted(pauses, launch_times, "right")])
         lead = start - np.maximum(issued, np.frombuffer(self._ready))
         stream, communicates = np.array(self._stream_of, np.int32), np.array(self._communicates)
-        times = start, np.frombuffer(self._end)
-        edges = self._after, self._beside, self._pauses
-        return RankGraph(self._source, *times, stream, launch_times, communicates, issued, lead, *edges)
+        end = np.frombuffer(self._end)
+        causes = issued, lead, self._after, self._beside, self._pauses
+        return RankGraph(self._source, start, end, stream, launch_times, communicates, *causes)
 
     def _operation(self, op: int, returned: float, blocks: bool) -> None:
         start, launch, stream = self._start[op], self._launch[op], self._streams[self._stream_of[op]]

@@ -52,7 +52,7 @@ class Timing:
             paired = comm.op != "send_recv" or groups.size == 2
             alike.setdefault((comm.op if paired else None, groups, comm.input_bytes), []).append(kernel)
         self._check_resizing({groups for _, groups, _ in alike})
-        found = {}
+        found: dict[Kernel, Transfer] = {}
         for (op, groups, input_bytes), own in alike.items():
             found.update(zip(own, self._priced(op, groups, input_bytes, own), strict=True))
         return found

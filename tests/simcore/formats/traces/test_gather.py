@@ -142,3 +142,8 @@ def test_streaming_equals_loading_wherever_the_windows_fall(events, other, windo
         patch.setattr(json_stream, "_WINDOW_BYTES", window_bytes)
         others = json_stream.read_listing(io.BytesIO(data), "file", "events", taken.extend)
     assert (taken, others) == (events, {"before": other, "after": events})
+
+
+def test_events_that_the_profiler_failed_to_time_are_left_out_with_a_warning():
+    parsed = read(profile([*launched(1, "a", 4e12, 4e12 + 8, 5, 7), *launched(2, "b", 4e12 + 9, 0, 4e12 + 30, 7)]))
+    assert (parsed.summary["gpu_operations"], "untimed-events" in codes(parsed)) == (1, True)
