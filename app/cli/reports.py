@@ -13,7 +13,7 @@ from simcore.spec.studies_reports import CheckReport, PurchaseReport, SearchRepo
 _VIEWS = {
     "sweep": "rows.sweep",
     "search": "plans.search",
-    "purchase": "plans.purchase",
+    "purchase": "grid.purchase",
     "explore": "measured.explore",
     "calibrate_collectives": "measured.collective_fit",
     "calibrate_training": "measured.training_fit",

@@ -41,7 +41,7 @@ class Uploads:
         self._refused: dict[str, ErrorInfo] = {}
 
     def sent(self, document: Any, *, lenient: bool = False) -> Any:
-        """With uploads in place of files. If `lenient`, a file that is refused becomes an upload that does not exist."""
+        """With uploads in place of files. If `lenient`, a refused file becomes an upload that does not exist."""
 
         def send(part: str, file: str) -> tuple[str, str]:
             role = _ROLES.get(part.rpartition(".")[2])

@@ -68,7 +68,8 @@ def _markdown_lines(report: CheckReport, link: str | None) -> Iterator[str]:
             for cure in cures
         ]
         yield from _table(("Cure", "Peak memory", "Verdict", "Step time"), rows)
-    yield f"Engine {_text(report.engine_version)}{', on both sides' if comparison else ''}.{f' [Full report](<{link}>)' if link else ''}"
+    engine = f"Engine {_text(report.engine_version)}{', on both sides' if comparison else ''}."
+    yield f"{engine} [Full report](<{link}>)" if link else engine
 
 
 def _figures(*results: Result) -> list[tuple[str, ...]]:

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from simcore.spec.files import Files
 from simcore.spec.result import Result
 from simcore.spec.studies import CheckStudy, CompareStudy
-from simcore.spec.studies_reports import CheckReport, CheckStatus, CompareReport, Gate
+from simcore.spec.studies_reports import CheckReport, CheckStatus, CompareReport, Gate, InputChange
 from simcore.spec.units import seconds, size
 from simcore.studies.axes import shown
 from simcore.studies.compare import compare, forecast
@@ -99,15 +99,17 @@ def _changed_keys(comparison: CompareReport, ignored: tuple[str, ...]) -> tuple[
     unmodelled = [change for change in comparison.changes if not change.assessed]
     remaining = [change for change in unmodelled if not any(_matches(change.field, pattern) for pattern in ignored)]
     if remaining:
-        keys = ", ".join(
-            f"{change.field} ({' to '.join('absent' if side is None else shown(side)[:40] for side in (change.before, change.after))})"
-            for change in remaining[:_KEYS_NAMED]
-        )
+        keys = ", ".join(map(_key_change, remaining[:_KEYS_NAMED]))
         more = f" and {len(remaining) - _KEYS_NAMED} more" if len(remaining) > _KEYS_NAMED else ""
         return "not_assessed", f"Changed but not assessed, since the forecast does not model it: {keys}{more}."
     if unmodelled:
         return "passed", f"Not assessed, and ignored as asked: {', '.join(change.field for change in unmodelled)}."
     return "passed", "Every change is accounted for." if comparison.changes else "The inputs are the same."
+
+
+def _key_change(change: InputChange) -> str:
+    before, after = ("absent" if side is None else shown(side)[:40] for side in (change.before, change.after))
+    return f"{change.field} ({before} to {after})"
 
 
 def _matches(field: str, pattern: str) -> bool:

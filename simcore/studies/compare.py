@@ -27,11 +27,8 @@ def compare(study: CompareStudy, files: Files) -> CompareReport:
     verdict = _verdict(before, after, time_change, study.resolution)
     sentences = [_time_sentence(before, after, verdict, time_change), _memory_sentence(before, after)]
     if throughput_change is not None:
-        direction = "rise" if throughput_change >= 0 else "fall"
-        sentences.insert(
-            1,
-            f"The steps hold different numbers of tokens: tokens per second {direction} by {percent(throughput_change)}.",
-        )
+        moved = f"{'rise' if throughput_change >= 0 else 'fall'} by {percent(throughput_change)}"
+        sentences.insert(1, f"The steps hold different numbers of tokens: tokens per second {moved}.")
     if unassessed := sum(not change.assessed for change in changes):
         sentences.append(f"{unassessed} changed {'key is' if unassessed == 1 else 'keys are'} not assessed.")
     return CompareReport(

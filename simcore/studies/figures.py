@@ -67,4 +67,5 @@ def plan_label(plan: "PlanReport | Plan", recompute: Recompute) -> str:
 
 def link_words(link: LinkUse) -> str:
     loader = next(iter(link.group_bytes), None)
-    return f"{link.link} ({link.tier.replace('_', '-')}), {link.utilization:.0%} busy{f', mostly {loader}' if loader else ''}"
+    words = f"{link.link} ({link.tier.replace('_', '-')}), {link.utilization:.0%} busy"
+    return f"{words}, mostly {loader}" if loader else words

@@ -79,7 +79,7 @@ def reduce(study: PurchaseStudy, outcomes: Iterable[Outcome], files: Files) -> P
     )
     labels = tuple(row.label for row in rows), tuple(column.label for column in columns)
     return PurchaseReport(
-        summary=_summary(reported, labels, at),
+        summary=_summary(reported, _names(study), labels, at),
         row_axis=_names(study)[0],
         column_axis=_names(study)[1],
         rows=labels[0],
@@ -166,14 +166,17 @@ def _cell_plan(cell: _Cell, run: _Run | None, baseline: _Cell, against: _Run | N
     )
 
 
-def _summary(cells: Sequence[PurchaseCell], labels: tuple[Sequence[str], Sequence[str]], at: tuple[int, int]) -> str:
-    plans = [
-        (f"{labels[0][cell.row]} / {labels[1][cell.column]}", cell, plan)
-        for cell in cells
-        if (plan := cell.best or cell.present)
-    ]
+def _summary(
+    cells: Sequence[PurchaseCell], axes: Sequence[str], labels: Sequence[Sequence[str]], at: tuple[int, int]
+) -> str:
+    def named(*place: int) -> str:
+        return " and ".join(
+            f"{axis.rpartition('.')[2]} {own[index]}" for axis, own, index in zip(axes, labels, place, strict=True)
+        )
+
+    plans = [(named(cell.row, cell.column), cell, plan) for cell in cells if (plan := cell.best or cell.present)]
     plans = [entry for entry in plans if entry[2].figures.verdict != "does_not_fit"]
-    base = f"{labels[0][at[0]]} / {labels[1][at[1]]}"
+    base = named(*at)
     changes = [plan.time_change for _, _, plan in plans if plan.time_change is not None]
     if not changes:
         return f"The baseline, {base}, has no forecast that fits, so no cell can be set against it."
@@ -191,7 +194,7 @@ def _summary(cells: Sequence[PurchaseCell], labels: tuple[Sequence[str], Sequenc
         cost, name = min(priced)
         own = next((own for own, place in priced if place == base), None)
         saving = f", {percent(cost / own - 1)} below the baseline" if own and name != base else ""
-        sentence += f" At your prices {name} trains cheapest{saving}."
+        sentence += f" At your prices, training is cheapest with {name}{saving}."
     return sentence
 
 

@@ -82,7 +82,7 @@ def check(report: CheckReport) -> Blocks:
     verdict.plain = verdict.plain.upper()
     verdict.stylize("bold")
     gates = [(state(gate.status), gate.message) for gate in report.gates]
-    yield facts(joined(verdict, report.result.name), gates)
+    yield facts(joined(verdict, report.result.name and f" {report.result.name}"), gates)
     if comparison := report.comparison:
         yield facts(None, [("Change", comparison.summary), ("Cause", comparison.cause)])
         yield from _changes(comparison)
@@ -91,8 +91,8 @@ def check(report: CheckReport) -> Blocks:
             None,
             [("Step time", time_or_none(report.result.step_time_s)), ("Memory", memory_line(report.result.memory))],
         )
-    yield from sections.cures(report.result)
-    yield from findings([finding for finding in report.result.findings if finding.severity != "info"])
+    serious = [finding for finding in report.result.findings if finding.severity != "info"]
+    yield from sections.cures_and_findings(report.result, serious)
     if report.status == "not_assessed" and not report.ok:
         yield text("If you know that it does not matter, pass --ignore-key KEY or --allow-not-assessed.")
     yield text(f"Engine {report.engine_version}{', on both sides' if comparison else ''}. {report.link or ''}", "dim")

@@ -10,7 +10,8 @@ _WORST_SHOWN = 3
 
 
 def explore(report: ExploreReport) -> Blocks:
-    where = f"{report.ranks:,} ranks of {report.accelerator} on {report.nodes:,} node{'s' * (report.nodes != 1)}, {report.library}"
+    nodes = f"{report.nodes:,} node{'s' * (report.nodes != 1)}"
+    where = f"{report.ranks:,} ranks of {report.accelerator} on {nodes}, {report.library}"
     fastest = max((row.busbw_bytes_per_s for series in report.series for row in series.rows), default=0) or 1
     for series in report.series:
         rows = [

@@ -83,7 +83,7 @@ def bar(share: float, style: str = "cyan", width: int | None = None) -> Text:
 
 
 def table(title: Cell, columns: Sequence[str], rows: Iterable[Sequence[Cell]]) -> RenderableType:
-    """A column's name may start with `<` (words, which wrap) and `?` (only on a wide screen). Empty ones are left out."""
+    """A column's name may start with `?` (on wide screens only) and `<` (words). An empty column is left out."""
     cells = [[text(cell) for cell in row] for row in rows]
     wide = is_wide()
     kept = [
@@ -119,11 +119,13 @@ def facts(title: Cell, rows: Iterable[tuple[Cell, Cell]]) -> RenderableType:
     return Group(text(title, "bold"), grid) if title else grid
 
 
-def findings(found: Sequence[Finding]) -> Blocks:
+def findings(found: Sequence[Finding], cured: Sequence[Mapping[str, JsonValue]] = ()) -> Blocks:
+    """Fixes that were already shown as cures are not repeated."""
     rows: list[tuple[Cell, Cell]] = []
     for finding in found:
         rows.append((state(finding.severity), joined(finding.message, text(f"[{finding.code}]", "dim"))))
-        rows += [("", joined(f"{fix.label}:", text(as_sets(fix.set), "cyan"))) for fix in finding.fixes]
+        fixes = [fix for fix in finding.fixes if fix.set not in cured]
+        rows += [("", joined(f"{fix.label}:", text(as_sets(fix.set), "cyan"))) for fix in fixes]
     if rows:
         yield facts("Findings", rows)
 
@@ -135,7 +137,21 @@ def assumptions(found: Sequence[Assumption]) -> Blocks:
 
 
 def as_sets(edits: Mapping[str, JsonValue]) -> str:
-    return " ".join(f"--set {shlex.quote(f'{path}={shown(value)}')}" for path, value in edits.items())
+    return " ".join(set_words(edits))
+
+
+def set_words(edits: Mapping[str, JsonValue]) -> list[str]:
+    return [f"--set {shlex.quote(f'{path}={shown(value)}')}" for path, value in edits.items()]
+
+
+def command(options: Sequence[str]) -> Text:
+    """Broken between options, with backslashes, so that it can be pasted into a shell."""
+    width, lines = console().width - 2, [""]
+    for option in map(plain, options):
+        if lines[-1] and len(lines[-1]) + 1 + len(option) > width:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {option}".lstrip()
+    return Text(" \\\n".join(lines), "cyan")
 
 
 def time_or_none(time_s: float | None) -> str:

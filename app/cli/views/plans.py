@@ -1,173 +1,125 @@
-"""Ranked plans, and the purchase grid."""
+"""Ranked plans."""
 
 import shlex
+
+from rich.console import Group
 
 from app.cli.views.parts import (
     Blocks,
     Cell,
     amount,
-    as_sets,
     change,
-    facts,
+    command,
     findings,
     heading,
-    joined,
-    state,
+    is_wide,
+    set_words,
     table,
     text,
-    time_or_none,
 )
-from simcore.spec.studies_reports import (
-    CellPlan,
-    PurchaseCell,
-    PurchaseReport,
-    RankedPlan,
-    SearchReport,
-)
-from simcore.spec.units import seconds, size
+from simcore.spec.result_training import PlanReport, TrainingReport
+from simcore.spec.studies_reports import RankedPlan, SearchReport
+from simcore.spec.units import size
 
-_SCHEDULES = {"interleaved": "", "1f1b": "", "zero_bubble": "ZB", "dualpipe": "dual", "gpipe": "GPipe"}
+_PLAN = "tp", "cp", "pp", "dp", "ep", "zero", "mb", "<recompute"
+_RATES = "tokens/s/GPU", "MFU", "days", "peak", "headroom"
+_SCHEDULES = {"zero_bubble": " zb", "dualpipe": " dual", "gpipe": " gpipe"}
+_CONTEXT_MODES = {"all_to_all": "a", "all_gather": "g"}
+_LEGEND = {
+    "~": "~ is too close to the best to call",
+    "*": "* has no sequence parallelism",
+    "x": "pp is stages x chunks",
+    "/": "zero is stage/shard group",
+    "+": "ep is ep+etp",
+}
 
 
 def search(report: SearchReport) -> Blocks:
     yield text(report.summary, "bold")
     if report.plans:
-        columns = (
-            "#",
-            "tp",
-            "cp",
-            "pp",
-            "dp",
-            "ep",
-            "zero",
-            "mb",
-            "<recomp.",
-            "step",
-            "?behind",
-            "tok/s/GPU",
-            "MFU",
-            "?days",
-            "?peak",
-            "free",
-        )
-        close = any(plan.too_close for plan in report.plans)
-        yield table(None, columns, [_plan_row(rank, plan) for rank, plan in enumerate(report.plans, 1)])
-        legend = "pp is stages x chunks; zero is stage/shard group; mb is the micro-batch; free is the worst rank's headroom."
-        yield text(f"{legend}{' ~ is too close to the best to call.' if close else ''}", "dim")
-        yield from _plan_parts(report)
+        yield from _ranking(report.plans)
+        yield from _parts(report.plans)
     if len(report.frontier) > 1:
+        best_s = report.frontier[0].step_time_s
         points = [
-            (
-                size(point.device_bytes),
-                seconds(point.step_time_s),
-                change(point.step_time_s / report.frontier[0].step_time_s - 1),
-                point.label,
-            )
+            (size(point.device_bytes), _step(point.step_time_s), change(point.step_time_s / best_s - 1), point.label)
             for point in report.frontier
         ]
         yield table("Trading time for memory", ("peak", "step", "", "<plan"), points)
     rejected = [(f"{row.plans:,}", row.reason, text(row.example, "dim")) for row in report.rejected]
-    note = f"of {report.considered:,} plans; {report.forecast:,} were forecast in full"
-    yield table(heading("Rejected", note), ("plans", "<reason", "?<for example"), rejected)
+    if rejected:
+        note = f"of {report.considered:,} plans; {report.forecast:,} were forecast in full"
+        yield table(heading("Rejected", note), ("plans", "<reason", "?<for example"), rejected)
     yield from findings(report.findings)
     if report.plans:
-        best = report.plans[0]
-        ways = [("Scenario", text(as_sets(best.set), "cyan")), ("Megatron", text(shlex.join(report.flags), "cyan"))]
-        yield facts("To run the winner", ways)
+        yield Group(heading("The winner", "as edits to the scenario"), command(set_words(report.plans[0].set)))
+    if report.flags:
+        flags = shlex.join(report.flags).replace(" --", "\n--").split("\n")
+        yield Group(heading("The winner", "as Megatron arguments"), command(flags))
 
 
-def _plan_row(rank: int, ranked: RankedPlan) -> tuple[Cell, ...]:
-    result = ranked.result
-    assert result.training is not None
-    training, plan = result.training, result.training.plan
-    pipeline = (
-        f"{plan.pp}{f'x{plan.vpp}' if plan.vpp > 1 else ''} {_SCHEDULES[plan.schedule] if plan.pp > 1 else ''}".strip()
-    )
-    hybrid = f"/{plan.shard_group}" if ranked.set.get("workload.parallel.shard_group") else ""
-    free = "" if ranked.headroom_bytes is None else size(ranked.headroom_bytes)
+def _ranking(plans: tuple[RankedPlan, ...]) -> Blocks:
+    ranks = [text(f"{'~' * plan.too_close}{rank}", "bold green" * (rank == 1)) for rank, plan in enumerate(plans, 1)]
+    degrees = [_degrees(_training(plan)) for plan in plans]
+    times = [(_step(plan.result.step_time_s or 0), change(plan.behind or None)) for plan in plans]
+    rows = [(rank, *cells, *time) for rank, cells, time in zip(ranks, degrees, times, strict=True)]
+    rates = [_rates(plan) for plan in plans]
+    if is_wide():
+        yield table(
+            None, ("#", *_PLAN, "step", "behind", *_RATES), [(*a, *b) for a, b in zip(rows, rates, strict=True)]
+        )
+    else:
+        yield table(None, ("#", *_PLAN, "step", "behind"), rows)
+        yield table(None, ("#", *_RATES), [(rank, *cells) for rank, cells in zip(ranks, rates, strict=True)])
+    marks = "".join([*(rank.plain for rank in ranks), *(cell for cells in degrees for cell in cells)])
+    legend = [words for mark, words in _LEGEND.items() if mark in marks]
+    if any(cells[1][-1].isalpha() for cells in degrees):
+        legend.append("cp is by ring, or a for all-to-all and g for all-gather")
+    formula = f"The winner's MFU is {_training(plans[0]).mfu_convention}."
+    yield text(f"{'; '.join(['mb is the micro-batch', *legend])}. Memory is the worst rank's. {formula}", "dim")
+
+
+def _training(plan: RankedPlan) -> TrainingReport:
+    assert plan.result.training is not None
+    return plan.result.training
+
+
+def _degrees(training: TrainingReport) -> tuple[str, ...]:
+    plan: PlanReport = training.plan
     return (
-        text(f"{'~' if ranked.too_close else ''}{rank}", "bold green" if rank == 1 else ""),
-        *(f"{plan.tp}{'' if plan.sequence_parallel or plan.tp == 1 else '*'}", str(plan.cp), pipeline, str(plan.dp)),
-        *(
-            str(plan.ep) if training.experts else "",
-            f"{plan.zero}{hybrid}",
-            str(plan.micro_batch),
-            plan.recompute[:4].replace("sele", "sel."),
-        ),
-        *(
-            time_or_none(result.step_time_s),
-            change(ranked.behind) if rank > 1 else "",
-            amount(training.tokens_per_s_per_gpu),
-            f"{training.mfu:.0%}",
-        ),
-        *(
-            amount(training.days),
-            size(result.memory.device_bytes),
-            text(free, "yellow" if result.memory.verdict == "tight" else ""),
-        ),
+        f"{plan.tp}{'*' * (plan.tp > 1 and not plan.sequence_parallel)}",
+        f"{plan.cp}{_CONTEXT_MODES.get(plan.cp_mode, '') * (plan.cp > 1)}",
+        f"{plan.pp}{f'x{plan.vpp}' * (plan.vpp > 1)}{_SCHEDULES.get(plan.schedule, '') * (plan.pp > 1)}",
+        str(plan.dp),
+        f"{plan.ep}{f'+{plan.etp}' * (plan.etp > 1)}" if training.experts or plan.etp > 1 else "",
+        f"{plan.zero}{f'/{plan.shard_group}' * (plan.shard_group < plan.dp * plan.cp)}",
+        str(plan.micro_batch),
+        plan.recompute,
     )
 
 
-def _plan_parts(report: SearchReport) -> Blocks:
-    steps = [(plan.result.breakdown_s, plan.result.step_time_s or 1.0) for plan in report.plans]
-    parts = list(dict.fromkeys(part for breakdown, _ in steps for part, time_s in breakdown.items() if time_s))
-    names = [part.removesuffix("_comm").removeprefix("pipeline_").replace("_", " ") for part in parts]
+def _rates(plan: RankedPlan) -> tuple[Cell, ...]:
+    training, memory = _training(plan), plan.result.memory
+    free = "" if plan.headroom_bytes is None else size(plan.headroom_bytes)
+    headroom = text(f"{free} tight", "yellow") if memory.verdict == "tight" else free
+    speed = amount(training.tokens_per_s_per_gpu), f"{training.mfu:.1%}", amount(training.days)
+    return *speed, size(memory.device_bytes), headroom
+
+
+def _step(time_s: float) -> str:
+    """One figure more than elsewhere, since leading plans lie close together."""
+    return (
+        f"{time_s:#.4g} s" if 1 <= time_s < 1000 else f"{time_s:,.0f} s" if time_s >= 1 else f"{1e3 * time_s:#.4g} ms"
+    )
+
+
+def _parts(plans: tuple[RankedPlan, ...]) -> Blocks:
+    steps = [(plan.result.breakdown_s, plan.result.step_time_s or 1.0) for plan in plans]
+    parts = sorted({part for breakdown, _ in steps for part, time_s in breakdown.items() if time_s})
+    parts.sort(key=lambda part: -sum(breakdown.get(part, 0.0) for breakdown, _ in steps))
+    names = [part.removesuffix("_comm").removeprefix("pipeline_").replace("optimizer", "optim.") for part in parts]
     rows = [
-        (str(rank), *(f"{breakdown[part] / step_s:.1%}" if breakdown.get(part) else "" for part in parts))
+        (str(rank), *(f"{100 * breakdown[part] / step_s:.1f}" if breakdown.get(part) else "" for part in parts))
         for rank, (breakdown, step_s) in enumerate(steps, 1)
     ]
-    yield table(heading("Where each step goes", "traffic counts where it is exposed"), ("#", *names), rows)
-
-
-def purchase(report: PurchaseReport) -> Blocks:
-    yield text(report.summary, "bold")
-    for title, plans in (
-        ("With the present plan", [cell.present for cell in report.cells]),
-        ("With each cell's best plan", [cell.best for cell in report.cells]),
-    ):
-        if any(plans):
-            width = len(report.columns)
-            rows = [
-                (label, *(_grid_cell(plan) for plan in plans[row * width : (row + 1) * width]))
-                for row, label in enumerate(report.rows)
-            ]
-            note = f"step time, by {report.row_axis} (down) and {report.column_axis} (across)"
-            yield table(heading(title, note), ("<", *(label.lstrip("<?") for label in report.columns)), rows)
-    chosen = [(cell, plan) for cell in report.cells if (plan := cell.best or cell.present)]
-    tokens = any(plan.cost_per_million_tokens is not None for _, plan in chosen)
-    if any(plan.cost_per_step is not None for _, plan in chosen):
-        costs = [
-            (
-                _place(report, cell),
-                amount(cell.price),
-                _cost(cell.present, tokens),
-                _cost(cell.best, tokens),
-                amount(plan.break_even_price),
-            )
-            for cell, plan in chosen
-        ]
-        note = f"per {'million tokens' if tokens else 'step'}; prices are per GPU, break-even above the baseline's"
-        yield table(heading("Cost", note), ("<cell", "price", "present plan", "best plan", "breaks even at"), costs)
-    details = [(_place(report, cell), cell.best and cell.best.label, plan.limiting_link) for cell, plan in chosen]
-    yield table("Plans and links", ("<cell", "<best plan", "<busiest link between nodes"), details)
-    if errors := [(_place(report, cell), str(cell.error)) for cell in report.cells if cell.error]:
-        yield facts("Errors", errors)
-    yield from findings(report.findings)
-
-
-def _place(report: PurchaseReport, cell: PurchaseCell) -> str:
-    return f"{report.rows[cell.row]} / {report.columns[cell.column]}{' (baseline)' if (cell.row, cell.column) == report.baseline else ''}"
-
-
-def _grid_cell(plan: CellPlan | None) -> Cell:
-    if plan is None:
-        return text("none", "dim")
-    unfit = state("does_not_fit") if plan.figures.verdict == "does_not_fit" else None
-    moved = change(plan.time_change)
-    moved.pad_left(7 - len(moved))
-    return joined(time_or_none(plan.figures.step_time_s), moved, unfit)
-
-
-def _cost(plan: CellPlan | None, tokens: bool) -> str:
-    cost = plan and (plan.cost_per_million_tokens if tokens else plan.cost_per_step)
-    return "" if cost is None else f"{cost:,.4g}"
+    yield table(heading("Where each step goes", "in percent; traffic where it is exposed"), ("#", *names), rows)

@@ -11,7 +11,6 @@ from app.cli.views.parts import (
     bar,
     count,
     facts,
-    findings,
     heading,
     joined,
     state,
@@ -34,7 +33,6 @@ def result(found: Result, verbose: bool) -> Blocks:
     yield from sections.of_kind(found)
     yield from _breakdown(found)
     yield from _memory(found.memory, verbose)
-    yield from sections.cures(found)
     yield from _traffic(found, verbose)
     yield from sections.network(found)
     yield from sections.faults(found)
@@ -42,7 +40,7 @@ def result(found: Result, verbose: bool) -> Blocks:
     if verbose:
         yield from _layers(found)
         yield from assumptions(found.assumptions)
-    yield from findings(found.findings)
+    yield from sections.cures_and_findings(found, found.findings)
     assumed = f" {len(found.assumptions)} values were assumed; --verbose lists them." if found.assumptions else ""
     yield text(f"Engine {found.engine_version}.{'' if verbose else assumed}", "dim")
 

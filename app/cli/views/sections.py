@@ -1,6 +1,23 @@
 """The parts of a result that only some workloads or scenarios have."""
 
-from app.cli.views.parts import Blocks, Cell, amount, as_sets, bar, change, facts, heading, joined, state, table, text
+from collections.abc import Sequence
+
+from app.cli.views.parts import (
+    Blocks,
+    Cell,
+    amount,
+    as_sets,
+    bar,
+    change,
+    facts,
+    findings,
+    heading,
+    joined,
+    state,
+    table,
+    text,
+)
+from simcore.spec.findings import Finding
 from simcore.spec.result import Result
 from simcore.spec.result_operations import CollectiveReport, TensorReport, TransferReport
 from simcore.spec.result_trace import TraceReport
@@ -81,7 +98,8 @@ def _tensor(tensor: TensorReport | None) -> str | None:
 def _trace(report: TraceReport) -> Blocks:
     replay = None
     if report.recorded_step_s is not None and report.baseline_step_s is not None:
-        replay = f"{seconds(report.recorded_step_s)} a step; replayed unchanged, {seconds(report.baseline_step_s)} ({report.replay_error or 0:+.1%})"
+        again = f"{seconds(report.baseline_step_s)} ({report.replay_error or 0:+.1%})"
+        replay = f"{seconds(report.recorded_step_s)} a step; replayed unchanged, {again}"
     rows = [
         ("Ranks", f"{len(report.ranks_present):,} of {report.world_size:,} present"),
         ("Operations", f"{report.operations:,}, of which {report.collectives:,} communicate"),
@@ -99,7 +117,8 @@ def _trace(report: TraceReport) -> Blocks:
 
 def experts(training: TrainingReport) -> Blocks:
     if report := training.experts:
-        load = f"{amount(report.tokens_per_expert)} tokens an expert; the busiest rank has {report.busiest_rank_load:.2f} times the mean"
+        busiest = f"the busiest rank has {report.busiest_rank_load:.2f} times the mean"
+        load = f"{amount(report.tokens_per_expert)} tokens an expert; {busiest}"
         rows = [
             ("Load", load),
             ("Bytes", f"dispatch {size(report.dispatch_bytes)}, combine {size(report.combine_bytes)}"),
@@ -109,14 +128,16 @@ def experts(training: TrainingReport) -> Blocks:
         yield facts("Experts", rows)
 
 
-def cures(found: Result) -> Blocks:
-    if found.training and found.training.cures:
+def cures_and_findings(found: Result, shown: Sequence[Finding]) -> Blocks:
+    cures = found.training.cures if found.training else ()
+    if cures:
         rows = [
             (cure.label, size(cure.freed_bytes), size(cure.device_bytes), state(cure.verdict), change(cure.slowdown))
-            for cure in found.training.cures
+            for cure in cures
         ]
-        yield table("Cures", ("<change", "frees", "peak", "<verdict", "step time"), rows)
-        yield joined("Try the first with", text(as_sets(found.training.cures[0].set), "cyan"))
+        yield table("Cures", ("<change", "frees", "peak", "<verdict", "step"), rows)
+        yield joined("Try the first with", text(as_sets(cures[0].set), "cyan"))
+    yield from findings(shown, [cure.set for cure in cures])
 
 
 def network(found: Result) -> Blocks:
@@ -150,7 +171,7 @@ def faults(found: Result) -> Blocks:
         rows.append(
             (
                 f"Rank {slow.rank}",
-                f"{slow.factor:g} times slower, on {slow.stage}; {slow.lockstep_ranks:,} ranks wait for it in every layer",
+                f"{slow.factor:g} times slower, on {slow.stage}; {slow.lockstep_ranks:,} ranks wait in every layer",
             )
         )
     if spread := report.distribution:

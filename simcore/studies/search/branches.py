@@ -14,7 +14,7 @@ from simcore.forecast.training.planner import Planner
 from simcore.spec.calibration import Calibration
 from simcore.spec.errors import InputError
 from simcore.spec.training import Recompute
-from simcore.studies.search.floors import ByKind, Floors, LayerCosts
+from simcore.studies.search.floors import ByKind, Exchange, Floors, LayerCosts
 from simcore.studies.search.space import Candidate, Cut, Depth, Family, Layout, Pipeline, Sharding, Space
 from simcore.studies.search.tree import Node
 from simcore.workloads.training.job import Job
@@ -35,6 +35,7 @@ class Branches:
         self._context, self._planner, self._space = context, planner, space
         self._floors = Floors(planner)
         self._states: dict[tuple[object, ...], ByKind] = {}
+        self._exchanges: dict[tuple[object, ...], Exchange] = {}
         self._costs = cache(self._new_costs)
         self._bulk_margin = _bulk_margin(load_calibration(context))
         self.forecasts = 0
@@ -73,47 +74,34 @@ class Branches:
     def _from_smallest(self, place: _Place, pipeline: Pipeline, sizes: tuple[int, ...], state: ByKind) -> Node:
         """At the same cost for each sequence, a larger micro-batch only adds bubble and activations."""
         costs, batch = self._costs(place.family, place.recompute, None), (sizes[0], place.depth.sequences // sizes[0])
-        time_s, memory_bytes = (
-            self._floors.time_s(costs, pipeline, *batch),
-            self._floors.memory_bytes(costs, state, pipeline, *batch),
-        )
-        return Node(
-            len(sizes) * len(place.depth.shardings),
-            time_s,
-            memory_bytes,
-            partial(self._micro_batches, place, pipeline, sizes, state),
-        )
+        time_s = self._floors.time_s(costs, pipeline, *batch)
+        memory_bytes = self._floors.memory_bytes(costs, state, pipeline, *batch)
+        expand = partial(self._exchanged, place, pipeline, sizes, state, time_s)
+        return Node(len(sizes) * len(place.depth.shardings), time_s, memory_bytes, expand)
 
-    def _micro_batches(
-        self, place: _Place, pipeline: Pipeline, sizes: tuple[int, ...], state: ByKind
+    def _exchanged(
+        self, place: _Place, pipeline: Pipeline, sizes: tuple[int, ...], state: ByKind, passes_s: float
     ) -> Iterator[Node]:
-        costs, batch = (
-            self._costs(place.family, place.recompute, sizes[0]),
-            (sizes[0], place.depth.sequences // sizes[0]),
-        )
-        expand = partial(self._shardings, place, pipeline, sizes[0], costs)
-        yield Node(len(place.depth.shardings), self._floors.time_s(costs, pipeline, *batch), 0.0, expand)
+        depth = place.depth
+        exchanges = (self._exchange(place, pipeline, sharding) for sharding in depth.shardings)
+        time_s = min(exchange.step_s(passes_s, depth.sequences // sizes[0]) for exchange in exchanges)
+        yield Node(len(depth.shardings), time_s, 0.0, partial(self._shardings, place, pipeline, sizes[0]))
         if sizes[1:]:
             yield self._from_smallest(place, pipeline, sizes[1:], state)
 
-    def _shardings(self, place: _Place, pipeline: Pipeline, size: int, costs: LayerCosts) -> Iterator[Node]:
+    def _shardings(self, place: _Place, pipeline: Pipeline, size: int) -> Iterator[Node]:
+        costs, batch = self._costs(place.family, place.recompute, size), (size, place.depth.sequences // size)
+        passes_s = self._floors.time_s(costs, pipeline, *batch)
         for sharding in place.depth.shardings:
             candidate = Candidate(place.family.cut, size, place.recompute, pipeline, sharding)
-            state = self._state(place, sharding)
-            memory_bytes = self._floors.memory_bytes(costs, state, pipeline, size, place.depth.sequences // size)
-            yield Node(1, 0.0, memory_bytes, partial(self._sized, candidate), candidate=candidate)
+            time_s = self._exchange(place, pipeline, sharding).step_s(passes_s, batch[1])
+            memory_bytes = self._floors.memory_bytes(costs, self._state(place, sharding), pipeline, *batch)
+            yield Node(1, time_s, memory_bytes, partial(self._sized, candidate), candidate=candidate)
 
     def _sized(self, candidate: Candidate) -> Iterator[Node]:
-        """Memory first: the time floor prices the gradient exchange, which costs far more."""
         job = self._job(candidate)
-        yield Node(
-            1, 0.0, self._planner.memory_floor_bytes(job), partial(self._timed, candidate, job), candidate=candidate
-        )
-
-    def _timed(self, candidate: Candidate, job: Job) -> Iterator[Node]:
-        yield Node(
-            1, self._planner.time_floor_s(job), 0.0, partial(self._forecast, candidate, job), candidate=candidate
-        )
+        time_s, memory_bytes = self._planner.time_floor_s(job), self._planner.memory_floor_bytes(job)
+        yield Node(1, time_s, memory_bytes, partial(self._forecast, candidate, job), candidate=candidate)
 
     def _forecast(self, candidate: Candidate, job: Job) -> Iterator[Node]:
         """The run that `simulate` makes, without its reports."""
@@ -147,6 +135,16 @@ class Branches:
             job = self._job(Candidate(cut, sizes[0], place.recompute, pipeline, sharding))
             self._states[key] = self._floors.state_bytes(job)
         return self._states[key]
+
+    def _exchange(self, place: _Place, pipeline: Pipeline, sharding: Sharding) -> Exchange:
+        if place.family.split:  # Weight gradients that were put off can run beside the first stage's update.
+            return Exchange()
+        cut, layers = place.family.cut, self._floors.first_stage_layers(pipeline)
+        key = cut.tp, cut.cp, cut.ep, cut.etp, pipeline.pp, sharding, layers
+        if key not in self._exchanges:
+            job = self._job(Candidate(cut, place.depth.pipelines[pipeline][0], place.recompute, pipeline, sharding))
+            self._exchanges[key] = self._floors.exchange(job, layers)
+        return self._exchanges[key]
 
     def _job(self, candidate: Candidate) -> Job:
         return self._planner.plan(candidate.micro_batch, candidate.recompute, **candidate.parallel)

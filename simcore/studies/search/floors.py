@@ -6,17 +6,21 @@ from itertools import accumulate
 from operator import mul
 from typing import NamedTuple
 
+from simcore.engine.program import Op
 from simcore.forecast.training.planner import Planner
 from simcore.spec.training import Parallel
 from simcore.studies.search.space import Pipeline
 from simcore.workloads.schedules import SPLIT_BACKWARD
+from simcore.workloads.training.data_parallel import DataParallel
 from simcore.workloads.training.job import Job
 from simcore.workloads.training.layout import Units
 from simcore.workloads.training.passes import Unit
 from simcore.workloads.training.stages import cut_layers
-from simcore.workloads.training.state import layer_share, owned, state_bytes
+from simcore.workloads.training.state import Share, embedding_share, head_share, layer_share, owned, state_bytes
+from simcore.workloads.training.update import update_items
 
 _ROUNDING = 1 - 1e-9
+_SIZE_ROUNDING = 1 - 1e-4  # Sizes that are summed in another order can differ by a byte.
 
 ByKind = tuple[float, ...]
 """A figure for each of the model's kinds of layer."""
@@ -34,13 +38,28 @@ class LayerCosts:
     """Of activations, from a layer's forward pass until its backward one."""
 
 
+class Exchange(NamedTuple):
+    """What data parallelism adds to a step."""
+
+    traffic_s: float = 0.0
+    """For each micro-batch, beside the passes."""
+    drag: float = 0.0
+    """The share of it that they lose."""
+    update_s: float = 0.0
+    """After the last pass."""
+
+    def step_s(self, passes_s: float, micro_batches: int) -> float:
+        traffic_s = micro_batches * self.traffic_s
+        return max(passes_s + self.drag * traffic_s, traffic_s) + self.update_s
+
+
 class _Stage(NamedTuple):
     layers: ByKind
     upstream: ByKind
     """Layers that a micro-batch passes before it first gets here."""
     early: ByKind
     """Layers that every micro-batch of the first round passes here before any comes back."""
-    index: int
+    place: int
 
 
 class Floors:
@@ -73,6 +92,23 @@ class Floors:
         shares = [layer_share(job, kind.experts) for kind in self._kinds]
         return tuple(_ROUNDING * (share.total * whole + owned(job, share) * sharded) for share in shares)
 
+    def exchange(self, job: Job, layers: ByKind) -> Exchange:
+        """Of a first stage with these layers."""
+        units, share = Units(job), embedding_share(job).plus(head_share(job).times(job.plan.pp == 1))
+        parallel, traffic_s = DataParallel(job, units, units.wires), 0.0
+        for kind, count in zip(self._kinds, layers, strict=True):
+            own = layer_share(job, kind.experts)
+            share = share.plus(own.times(count))
+            if parallel.reducing == "backward":
+                traffic_s += count * _layer_traffic_s(parallel, own)
+        items = update_items(job, units.wires, parallel, share, holds_an_end=True)
+        update_s = sum(item.seconds for item in items if isinstance(item, Op))
+        drag = job.tuning.dp_drag if job.settings.overlap_dp else 1.0
+        return Exchange(_SIZE_ROUNDING * traffic_s, drag, _SIZE_ROUNDING * update_s)
+
+    def first_stage_layers(self, pipeline: Pipeline) -> ByKind:
+        return next(stage.layers for stage in self._telling_stages(pipeline) if stage.place == 0)
+
     def time_s(self, costs: LayerCosts, pipeline: Pipeline, micro_batch: int, micro_batches: int) -> float:
         """A stage's own work, after its first micro-batch has come and before its last has gone back."""
         if pipeline.schedule == "dualpipe":
@@ -80,7 +116,7 @@ class Floors:
         passing_s = costs.forward_s if pipeline.schedule in SPLIT_BACKWARD else costs.layer_s
         return micro_batch * max(
             _dot(stage.upstream, passing_s)
-            + micro_batches * (_dot(stage.layers, costs.layer_s) + (stage.index == pipeline.pp - 1) * costs.head_s)
+            + micro_batches * (_dot(stage.layers, costs.layer_s) + (stage.place == pipeline.pp - 1) * costs.head_s)
             for stage in self._telling_stages(pipeline)
         )
 
@@ -95,7 +131,7 @@ class Floors:
             _dot(stage.layers, state)
             + micro_batch
             * _dot(stage.early, costs.saved_bytes)
-            * min(pp if vpp > 1 else pp - stage.index, micro_batches)
+            * min(pp if vpp > 1 else pp - stage.place, micro_batches)
             for stage in self._telling_stages(pipeline)
         )
 
@@ -123,6 +159,13 @@ class Floors:
             stages.append(_Stage(_total(own), upstream, _total(own[:-1] or own), index))
             upstream = _total([upstream, own[0]])
         return stages
+
+
+def _layer_traffic_s(parallel: DataParallel, share: Share) -> float:
+    gathers = {"forward": 1, "both": 2}.get(parallel.gathering, 0)
+    return sum(
+        op.seconds for op in (*parallel.gathers(share) * gathers, *parallel.reductions(share, last=False)) if op.comm
+    )
 
 
 def _seconds(unit: Unit) -> float:

@@ -89,7 +89,8 @@ def search(study: SearchStudy, files: Files) -> SearchReport:
     if not legal:
         raise _no_plan([*answer.refused, *space.illegal])
     plans = tuple(_ranked(study, subject, answer.found, files))
-    frontier, flags = (), ()
+    frontier: tuple[FrontierPoint, ...] = ()
+    flags: tuple[str, ...] = ()
     if plans:
         flags = _flags(plans[0], files, notes)
         if study.frontier:
@@ -184,11 +185,13 @@ def _note_others(
     best = found[0]
     for node in tree.fastest(1, limits_bytes[1], best.time_s).found:
         if node.time_s < best.time_s:
-            message = f"A plan that only just fits, at {size(node.memory_bytes)}, is {percent(node.time_s / best.time_s - 1)} faster."
+            gain = percent(node.time_s / best.time_s - 1)
+            message = f"A plan that only just fits, at {size(node.memory_bytes)}, is {gain} faster."
             notes.info("faster-if-tight", message, Fix(label=subject.label(node), set=subject.edits_for(node)))
     if not any(map(_fully_sharded, found)):
         for node in tree.fastest(1, limits_bytes[0], 2 * best.time_s, _fully_sharded).found:
-            message = f"The best fully sharded plan takes {seconds(node.time_s)}, {percent(node.time_s / best.time_s - 1)} longer."
+            loss = percent(node.time_s / best.time_s - 1)
+            message = f"The best fully sharded plan takes {seconds(node.time_s)}, {loss} longer."
             notes.info("fully-sharded", message, Fix(label=subject.label(node), set=subject.edits_for(node)))
 
 
@@ -262,7 +265,7 @@ def _no_plan(refusals: Sequence[tuple[InputError, int]]) -> InputError:
 def _summary(plans: Sequence[RankedPlan], legal: int, capacity_bytes: int | None) -> str:
     among = f"{legal:,} legal plan{'s' * (legal != 1)}"
     if not plans:
-        return f"None of {among} fits in {size(capacity_bytes or 0)}. More GPUs, offloading or a shorter sequence would help."
+        return f"None of {among} fits in {size(capacity_bytes or 0)}. Try more GPUs, offloading or shorter sequences."
     best, close = plans[0], sum(plan.too_close for plan in plans)
     tie = f" The next {'is' if close == 1 else f'{close} are'} too close to call." if close else ""
     return f"The fastest of {among} is {best.label}: {seconds(best.result.step_time_s or 0)} a step.{tie}"

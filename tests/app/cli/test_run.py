@@ -121,7 +121,8 @@ def test_an_internal_fault_ends_one_line_of_a_batch_and_a_run_with_3(traincast, 
 
 
 def test_a_local_batch_loads_neither_the_service_nor_the_terminal_libraries():
-    code = "import sys, app.cli; status = app.cli.main(['batch', '-', '--jsonl', '--server', '']); print(status, *sys.modules, file=sys.stderr)"
+    call = "app.cli.main(['batch', '-', '--jsonl', '--server', ''])"
+    code = f"import sys, app.cli; status = {call}; print(status, *sys.modules, file=sys.stderr)"
     done = subprocess.run(
         [sys.executable, "-c", code], input=json.dumps(collective()), capture_output=True, text=True, check=True
     )

@@ -1,4 +1,4 @@
-from itertools import product
+from itertools import pairwise, product
 
 import pytest
 from hypothesis import given, settings
@@ -135,7 +135,7 @@ def test_a_fully_sharded_plan_wins_where_nothing_else_fits():
 def test_the_frontier_falls_in_memory_as_it_rises_in_time():
     points = search(small()).frontier
     assert len(points) > 1
-    for faster, smaller in zip(points, points[1:], strict=False):
+    for faster, smaller in pairwise(points):
         assert smaller.step_time_s >= faster.step_time_s
         assert smaller.device_bytes <= 0.85 * faster.device_bytes
 
