@@ -27,7 +27,7 @@ NOISE = 0.03
 EVEN_SOURCE_RUNS = 12
 """One source's runs share its quirks, so past this many their weight grows only as the square root of their number."""
 STEP = 0.02
-ROUNDS = 2
+ROUNDS = 3
 REWEIGHTINGS = 12
 
 NAMES = [name for name, prior in priors().items() if prior.spread]

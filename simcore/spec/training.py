@@ -12,6 +12,7 @@ Framework = Literal["megatron", "nemo", "deepspeed", "fsdp", "torchtitan", "nano
 Precision = Literal["fp16", "bf16", "fp8"]
 Recompute = Literal["none", "selective", "full"]
 ContextMode = Literal["ring", "all_to_all", "all_gather"]
+Dispatch = Literal["all_to_all", "by_node"]
 Loss = Literal["fused", "eager", "chunked"]
 DropoutMasks = Literal["stored", "packed", "regenerated"]
 
@@ -164,6 +165,8 @@ class Runtime(Input):
     """A stage goes on computing while it sends."""
     overlap_ep: bool | None = None
     """Dispatch and combine run beside another micro-batch's work. DualPipe implies it."""
+    dispatch: Dispatch | None = None
+    """`all_to_all` sends a copy of a token for each of its experts; `by_node` one for each node, as DeepEP does."""
     grad_dtype: Literal["fp32", "bf16"] | None = None
     """In which gradients are accumulated and reduced. `bf16` stands for either 16-bit format."""
     moment_dtype: Literal["fp32", "bf16"] | None = None
@@ -191,6 +194,8 @@ class Routing(Input):
     """Instead, draw every expert's load: the standard deviation of its logarithm. Follows `options.seed`."""
     capacity_factor: Annotated[Positive, Field(ge=0.01, le=1024)] | None = None
     """Every expert is padded or cut to this multiple of the mean load. Dropless by default."""
+    most_nodes: Count | None = None
+    """The router keeps each token's experts within this many nodes (DeepSeek-V3: 4). Bears on `by_node` dispatch."""
 
 
 class TrainingFields(Input):

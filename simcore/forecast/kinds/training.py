@@ -19,7 +19,7 @@ def prepare(context: Context) -> Prepared:
 
     def sections(run: Run, memory: Memory) -> Sections:
         cures = memory_cures(context, planner, job, run, memory)
-        training = training_report(job, lowered, run, planner.site.cluster, context.scenario.budget, cures)
+        training = training_report(job, lowered, run, context.scenario.budget, cures)
         note_utilisation(context.notes, training)
         return {
             "model": model_report(job),

@@ -103,6 +103,7 @@ def _unmeasured(job: Job, run: Run) -> list[str]:
         (f"the {plan.schedule} schedule", plan.pp > 1 and plan.schedule not in ("1f1b", "interleaved")),
         ("offload", settings.offload_optimizer or settings.offload_weights),
         ("overlapped expert traffic", settings.overlap_ep),
+        ("dispatch by node", plan.ep > 1 and settings.dispatch == "by_node"),
         ("uneven routing", job.load.busiest_rank != 1),
         ("hybrid sharding", plan.shard_group < plan.replicas),
         ("most of its step in exposed communication", waiting_s > run.step_time_s / 2),

@@ -57,6 +57,7 @@ def _assume(notes: Notes, fields: TrainingFields, parallel: Parallel, runtime: R
         (runtime, "overlap_dp", settings.overlap_dp, plan.replicas > 1),
         (runtime, "overlap_pp", settings.overlap_pp, plan.pp > 1),
         (runtime, "overlap_ep", settings.overlap_ep, plan.ep > 1),
+        (runtime, "dispatch", settings.dispatch, plan.ep > 1),
         (parallel, "zero", plan.zero, plan.replicas > 1),
         (parallel, "sequence_parallel", plan.sequence_parallel, plan.tp > 1),
         (parallel, "schedule", plan.schedule, plan.pp > 1),
@@ -90,6 +91,8 @@ def _unused(fields: TrainingFields, parallel: Parallel, runtime: Runtime, job: J
         ("parallel.cp_mode", parallel.cp_mode and plan.cp == 1, "cp is 1"),
         ("routing", dense and fields.routing is not None, "the model has no experts"),
         ("routing", not dense and fields.routing and job.load.busiest_rank == 1 < job.load.hot_expert, "ep is 1"),
+        ("routing.most_nodes", job.load.most_nodes and settings.dispatch != "by_node", "dispatch is not by_node"),
+        ("runtime.dispatch", runtime.dispatch and plan.ep == 1, "ep is 1"),
         ("runtime.overlap_tp", runtime.overlap_tp and plan.tp == 1, "tp is 1"),
         ("runtime.overlap_pp", runtime.overlap_pp and plan.pp == 1, "pp is 1"),
         ("runtime.overlap_ep", runtime.overlap_ep and not settings.overlap_ep, "it needs ep and two micro-batches"),
@@ -138,6 +141,12 @@ def _note_shapes(notes: Notes, planner: Planner, job: Job) -> None:
     if plan.tp > 1 and per_node % plan.tp and plan.gpus > per_node:
         message = f"Groups of tp {plan.tp} span nodes of {per_node} GPUs, so every layer's traffic crosses the NICs."
         notes.info("tp-spans-nodes", message)
+    if 1 < (experts := plan.ep * plan.etp) < per_node < plan.gpus and per_node % experts:
+        whole = per_node // experts * experts
+        nics = max(planner.site.cluster.nics_per_node * whole // per_node, 1)
+        fix = Fix(label=f"Use {whole} of each", set={"cluster.gpus_per_node": whole, "cluster.nics_per_node": nics})
+        message = f"Expert groups of {experts} straddle the scale-up domains of {per_node} GPUs, and cross the NICs."
+        notes.info("experts-straddle-domains", message, fix)
     if model.moe and plan.tp > plan.etp and not plan.sequence_parallel:
         fix = Fix(label="Turn sequence parallelism on", set={"workload.parallel.sequence_parallel": True})
         message = "Without sequence parallelism, each tensor parallel rank routes its own copy of every token."

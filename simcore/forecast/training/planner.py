@@ -65,7 +65,7 @@ class Planner:
         settings = make_settings(runtime, plan, accelerator)
         load = expert_load(model.moe, self.fields.routing, plan.ep, self._seed)
         tuning = make_tuning(self.constants, accelerator, settings, self.gpus, self.fit)
-        return Job(model, plan, settings, load, tuning, accelerator, self.site.library)
+        return Job(model, plan, settings, load, tuning, self.site.cluster, self.site.library)
 
     def policy(self, job: Job) -> MemoryPolicy:
         runtime_bytes = round(RUNTIME_BYTES * self.fit.runtime_scale)

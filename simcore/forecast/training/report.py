@@ -2,14 +2,12 @@
 
 from simcore.engine.run import Run
 from simcore.hardware.host_link import host_transfer_s
-from simcore.network.cluster import Cluster
 from simcore.spec.result import LayerReport
 from simcore.spec.result_training import Cure, ExpertReport, ModelReport, PlanReport, TrainingReport
 from simcore.spec.training import Budget
 from simcore.workloads.random_state import reserved_offset
 from simcore.workloads.training.activations import dropouts
 from simcore.workloads.training.job import Job
-from simcore.workloads.training.layer import expert_exchange
 from simcore.workloads.training.layout import stage_share
 from simcore.workloads.training.lowering import Lowered
 from simcore.workloads.training.passes import Unit
@@ -65,7 +63,7 @@ def layer_reports(job: Job, counts: dict[Unit, int]) -> tuple[LayerReport, ...]:
 
 
 def training_report(
-    job: Job, lowered: Lowered, run: Run, cluster: Cluster, budget: Budget | None, cures: tuple[Cure, ...]
+    job: Job, lowered: Lowered, run: Run, budget: Budget | None, cures: tuple[Cure, ...]
 ) -> TrainingReport:
     model, plan, accelerator, step_s = job.model, job.plan, job.accelerator, run.step_time_s
     tokens = plan.global_batch * plan.seq_len
@@ -98,7 +96,7 @@ def training_report(
         weight_load_s=host_transfer_s(accelerator, WEIGHT_BYTES * loaded, "to_device"),
         host_bytes=round(host_bytes(job, fullest)),
         dropout_offset=_dropout_offset(job),
-        experts=_expert_report(job, lowered, run, cluster),
+        experts=_expert_report(job, lowered, run),
         cures=cures,
     )
 
@@ -109,17 +107,15 @@ def _dropout_offset(job: Job) -> int | None:
     return reserved_offset(dropped, job.accelerator.sms) * max(job.plan.stage_layers) * job.plan.passes_per_chunk
 
 
-def _expert_report(job: Job, lowered: Lowered, run: Run, cluster: Cluster) -> ExpertReport | None:
+def _expert_report(job: Job, lowered: Lowered, run: Run) -> ExpertReport | None:
     moe, plan, wires = job.model.moe, job.plan, lowered.units.wires
     if moe is None or not job.model.expert_layers:
         return None
-    exchange = expert_exchange(job, wires)
-    calls = run.comms[run.followed].get(exchange, 0) if exchange else 0
-    per_peer_bytes = calls * exchange.size_bytes / plan.ep if exchange else 0.0
-    near = cluster.layout(wires.ep).per_node if exchange else 1
-    total_s = calls * exchange.time_s if exchange else 0.0
-    each_way_bytes = round(per_peer_bytes * (plan.ep - 1) / 2)
-    scale_up_bytes = min(round(per_peer_bytes * (near - 1)), 2 * each_way_bytes)
+    cost, near_bytes, far_bytes = wires.exchange
+    calls = run.comms[run.followed].get(cost, 0) if cost else 0
+    total_s = calls * cost.time_s if cost else 0.0
+    scale_up_bytes, nic_bytes = round(calls * near_bytes), round(calls * far_bytes)
+    each_way_bytes = (scale_up_bytes + nic_bytes) // 2
     return ExpertReport(
         tokens_per_expert=job.expert_rows / job.load.busiest_rank * plan.ep / moe.experts,
         hot_expert=job.load.hot_expert,
@@ -127,7 +123,7 @@ def _expert_report(job: Job, lowered: Lowered, run: Run, cluster: Cluster) -> Ex
         dispatch_bytes=each_way_bytes,
         combine_bytes=each_way_bytes,
         scale_up_bytes=scale_up_bytes,
-        nic_bytes=2 * each_way_bytes - scale_up_bytes if near < plan.ep else 0,
+        nic_bytes=nic_bytes,
         total_s=total_s,
         hidden_s=max(total_s - run.breakdown_s.get("ep_comm", 0.0), 0.0) if job.settings.overlap_ep else 0.0,
     )

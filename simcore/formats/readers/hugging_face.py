@@ -75,6 +75,7 @@ class _Config:
     def optional(self, *names: str, least: int = 1) -> int | None:
         for name in names:
             if (value := self.keys.get(name)) is not None:
+                value = float(value) if isinstance(value, str) and value.strip().isdecimal() else value
                 number = isinstance(value, int | float) and not isinstance(value, bool)
                 if not (number and least <= value <= 2**40 and value == int(value)):
                     raise self.refuse(name, f"found {quoted(value)}; expected a whole number of at least {least}")

@@ -54,6 +54,11 @@ def _gemm_input_bytes(job: Job) -> int:
     return 1 if job.settings.precision == "fp8" and job.settings.stack == "engine" else 2
 
 
+def _unfused_llama(job: Job) -> bool:
+    """Eager code also keeps the gate's activation, and queries and keys before rotation. Gated models all rotate."""
+    return job.model.shape.gated_mlp and job.settings.stack == "eager"
+
+
 def _attention_bytes(job: Job) -> float:
     """Both norms' inputs and outputs, the queries, keys and values, and the attention's output."""
     model, plan = job.model, job.plan
@@ -62,8 +67,8 @@ def _attention_bytes(job: Job) -> float:
     width = job.qkv_width + job.output_width
     if plan.cp > 1 and plan.cp_mode == "all_to_all":
         width += job.output_width
-    if model.shape.qk_norm != "none":
-        width += (job.local_heads + job.local_kv_heads) * model.key_dim
+    copies = (model.shape.qk_norm != "none") + _unfused_llama(job)
+    width += copies * (job.local_heads + job.local_kv_heads) * model.key_dim
     if mla := model.mla:
         stream += 4 * plan.own_tokens * ((mla.q_lora_rank or 0) + mla.kv_lora_rank + mla.qk_rope_head_dim)
     return stream + 2 * plan.tokens * width
@@ -78,8 +83,7 @@ def _score_bytes(job: Job) -> float:
 
 def _mlp_bytes(job: Job, kind: LayerKind) -> float:
     model, plan, input_bytes = job.model, job.plan, _gemm_input_bytes(job)
-    unfused_gate = model.shape.gated_mlp and job.settings.stack == "eager"  # Keeps the activation's own output too.
-    inner_bytes = 2 * (model.matrices - 1 + unfused_gate) + input_bytes
+    inner_bytes = 2 * (model.matrices - 1 + _unfused_llama(job)) + input_bytes
     if not (kind.experts and model.moe):
         return plan.tokens * inner_bytes * model.shape.ffn / plan.tp
     shared = plan.tokens * inner_bytes * model.moe.shared_expert_ffn / plan.tp

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from simcore.collectives.cost import Library
+from simcore.network.cluster import Cluster
 from simcore.spec.accelerator import Accelerator
 from simcore.workloads.training.constants import Tuning
 from simcore.workloads.training.model import Model
@@ -18,8 +19,12 @@ class Job:
     settings: Settings
     load: ExpertLoad
     tuning: Tuning
-    accelerator: Accelerator
+    cluster: Cluster
     library: Library
+
+    @property
+    def accelerator(self) -> Accelerator:
+        return self.cluster.accelerator
 
     @property
     def local_heads(self) -> int:

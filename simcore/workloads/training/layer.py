@@ -115,7 +115,7 @@ class _Layer:
     def _experts(self, into: Pass, name: str, seconds: float) -> None:
         """The same traffic in both directions. Everyone waits for the rank with the most tokens."""
         job, wires = self._job, self._wires
-        exchange = expert_exchange(job, wires)
+        exchange = wires.exchange.cost
         gathered_bytes = 2 * job.expert_rows * job.model.hidden
         gathers = job.expert_rows > job.routed_tokens
         into.compute("routing", self._times.routing_s)
@@ -130,7 +130,3 @@ class _Layer:
             into.launch(name, cost, self._job.tuning.ep_drag)
         else:
             into.send(name, cost)
-
-
-def expert_exchange(job: Job, wires: Wires) -> CommCost | None:
-    return wires.price("all_to_all", wires.ep, 2 * job.routed_tokens * job.model.hidden)

@@ -14,10 +14,10 @@ _MOST_EXPERTS_DRAWN = 65_536
 
 
 class ExpertLoad(NamedTuple):
-    """Over the mean load."""
-
     hot_expert: float = 1.0
+    """Over the mean load, as is the next."""
     busiest_rank: float = 1.0
+    most_nodes: int | None = None
 
 
 def expert_load(moe: Experts | None, routing: Routing | None, ep: int, seed: int) -> ExpertLoad:
@@ -26,7 +26,13 @@ def expert_load(moe: Experts | None, routing: Routing | None, ep: int, seed: int
     if routing.hot_expert is not None and routing.spread is not None:
         raise illegal("routing", "found both hot_expert and spread; expected one of them")
     load = _drawn(moe, routing.spread, ep, seed) if routing.spread else _one_hot(moe, routing.hot_expert or 1.0, ep)
-    return load if routing.capacity_factor is None else load._replace(busiest_rank=routing.capacity_factor)
+    return ExpertLoad(load.hot_expert, routing.capacity_factor or load.busiest_rank, routing.most_nodes)
+
+
+def nodes_visited(top_k: int, nodes: int, most_nodes: int | None) -> float:
+    """By one token, on average, if its experts fall evenly among the nodes that it may use."""
+    allowed = min(nodes, most_nodes or nodes)
+    return allowed * (1 - (1 - 1 / allowed) ** top_k)
 
 
 def _one_hot(moe: Experts, hot: float, ep: int) -> ExpertLoad:

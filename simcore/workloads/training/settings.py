@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from simcore.spec.accelerator import Accelerator
 from simcore.spec.errors import InputError
-from simcore.spec.training import DropoutMasks, Loss, Precision, Recompute, Runtime
+from simcore.spec.training import Dispatch, DropoutMasks, Loss, Precision, Recompute, Runtime
 from simcore.workloads.training.frameworks import (
     NEWEST_YEAR,
     PROFILES,
@@ -43,6 +43,7 @@ class Settings:
     overlap_dp: bool
     overlap_pp: bool
     overlap_ep: bool
+    dispatch: Dispatch
     hides_backward_tp: bool
     fused_accumulation: bool
     grad_bytes: int
@@ -91,6 +92,7 @@ def make_settings(runtime: Runtime, plan: Plan, accelerator: Accelerator) -> Set
         overlap_dp=_given(runtime.overlap_dp, profile.overlap_dp or plan.zero == 3),
         overlap_pp=_given(runtime.overlap_pp, plan.schedule != "1f1b" and (not early or plan.vpp == 1)),
         overlap_ep=plan.ep > 1 and plan.micro_batches > 1 and _given(runtime.overlap_ep, plan.schedule == "dualpipe"),
+        dispatch=runtime.dispatch or "all_to_all",
         hides_backward_tp=profile.hides_backward_tp and modern,
         fused_accumulation=profile.fused_accumulation and modern,
         grad_bytes={"fp32": 4, "bf16": 2, None: _grad_bytes(profile, precision, plan)}[runtime.grad_dtype],

@@ -1,5 +1,6 @@
 """How many layers go into each chunk of a pipeline."""
 
+from itertools import pairwise
 from math import ceil, floor
 
 from simcore.spec.errors import InputError
@@ -22,7 +23,9 @@ def cut_layers(model: Model, parallel: Parallel, pp: int, vpp: int, seq_len: int
     if parallel.embedding_slots:
         slots = _spread(layers + 2, pp)
         return _into_chunks([slots[0] - 1, *slots[1:-1], slots[-1] - 1], vpp)
-    if layers % parts == 0 and not by_cost:
+    if by_cost:
+        return _into_chunks(_by_thresholds(model, pp), vpp)
+    if layers % parts == 0:
         return (layers // parts,) * parts
     return _into_chunks(balanced(layers, pp, head_in_layers(model, seq_len)), vpp)
 
@@ -38,6 +41,13 @@ def balanced(layers: int, stages: int, head_layers: float) -> list[int]:
     options = {min(max(count, 0), layers - stages + 2, layers) for count in (floor(fair), ceil(fair))}
     last = min(options, key=lambda count: (max(count + head_layers, ceil((layers - count) / (stages - 1))), -count))
     return [*_spread(layers - last, stages - 1), last]
+
+
+def _by_thresholds(model: Model, stages: int) -> list[int]:
+    """As nanotron cuts: a stage takes layers up to the one that passes its share of all parameters, the head's too."""
+    total = model.layers + model.hidden * model.shape.vocab / sum(model.layer_parameters(model.kinds[-1].experts))
+    ends = [min(floor(total * stage / stages) + 1, model.layers) for stage in range(1, stages)]
+    return [end - start for start, end in pairwise([0, *ends, model.layers])]
 
 
 def _spread(count: int, places: int) -> list[int]:

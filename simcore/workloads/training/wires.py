@@ -1,14 +1,24 @@
 """A job's collectives: which ranks form each group, and what an operation costs within a step."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import ceil
+from typing import NamedTuple
 
 from simcore.collectives.cost import CommCost
 from simcore.spec.groups import CollectiveOp, Groups
 from simcore.workloads.training.job import Job
+from simcore.workloads.training.routing import nodes_visited
 
 _groups = lru_cache(maxsize=256)(Groups)
+
+
+class Exchange(NamedTuple):
+    """One dispatch or combine, with the bytes that leave the busiest rank."""
+
+    cost: CommCost | None
+    scale_up_bytes: float = 0.0
+    nic_bytes: float = 0.0
 
 
 class Wires:
@@ -44,3 +54,26 @@ class Wires:
             scale = tuning.all_to_all if op == "all_to_all" else tuning.collective
             cost = self._priced[key] = replace(alone, time_s=alone.time_s * scale, latency_s=alone.latency_s * scale)
         return cost
+
+    @cached_property
+    def exchange(self) -> Exchange:
+        job, moe, ranks = self._job, self._job.model.moe, self.ep.size
+        size_bytes = 2 * job.routed_tokens * job.model.hidden
+        if moe is None or (direct := self.price("all_to_all", self.ep, size_bytes)) is None:
+            return Exchange(None)
+        near = job.cluster.layout(self.ep).per_node
+        tiers = job.cluster.split(self.ep) if job.settings.dispatch == "by_node" and near < ranks else None
+        if tiers is None:
+            return Exchange(direct, size_bytes * (near - 1) / ranks, size_bytes * (ranks - near) / ranks)
+        # A token crosses to each of its nodes once, along its own rail, and fans out there while the next ones cross.
+        local, rails = tiers
+        crossing_bytes = size_bytes / moe.top_k * nodes_visited(moe.top_k, rails.size, job.load.most_nodes)
+        legs = [
+            *filter(
+                None, (self.price("all_to_all", rails, crossing_bytes), self.price("all_to_all", local, size_bytes))
+            )
+        ]
+        slowest = max(legs, key=lambda leg: leg.time_s)
+        traffic = tuple(pattern for leg in legs for pattern in leg.traffic)
+        cost = replace(direct, time_s=slowest.time_s, latency_s=slowest.latency_s, algorithm="by_node", traffic=traffic)
+        return Exchange(cost, size_bytes * (1 - 1 / near), crossing_bytes * (1 - 1 / rails.size))

@@ -28,12 +28,13 @@ def scenarios(draw):
 
     model, schedule, zero = one(*MODELS), one(*PROFILES["fsdp"].schedules), one(0, 1, 2, 3)
     parallel = {"tp": one(1, 2), "cp": one(1, 2), "pp": one(1, 2, 4), "vpp": one(1, 2) if schedule != "dualpipe" else 1}
-    parallel |= {"ep": one(1, 4) if "moe" in model else 1, "etp": one(1, 2), "zero": zero, "schedule": schedule}
+    parallel |= {"ep": one(1, 4, 16) if "moe" in model else 1, "etp": one(1, 2), "zero": zero, "schedule": schedule}
     parallel |= {"shard_group": one(None, 2), "sequence_parallel": one(False, True), "embedding_slots": one(None, True)}
     parallel["cp_mode"] = one("ring", "all_gather", "all_to_all")
     runtime = {flag: one(None, False, True) for flag in FLAGS}
     runtime |= {"framework": one(*PROFILES), "year": one(2021, 2023, None), "precision": one("bf16", "fp16", "fp8")}
     runtime |= {"recompute": one("none", "selective", "full"), "recompute_layers": one(None, 1)}
+    runtime["dispatch"] = one("all_to_all", "by_node")
     runtime["offload_weights"] = zero == 3 and one(False, True)
     document = scenario(model, 32, parallel, runtime, {"nic_gbps": one(25, 400)}, global_batch=one(32, 96, 128))
     try:

@@ -73,6 +73,10 @@ def test_a_plan_that_fits_needs_no_cure():
         ({"parallel": {"tp": 16}, "gpus": 16}, "tp-spans-nodes"),
         ({"parallel": {"pp": 2, "zero": 3}}, "weights-stay-gathered"),
         ({"parallel": {"pp": 2, "schedule": "dualpipe"}}, "beyond-framework"),
+        (
+            {"model": EXPERTS, "gpus": 16, "parallel": {"ep": 4}, "cluster": {"gpus_per_node": 6}},
+            "experts-straddle-domains",
+        ),
         ({"seq_len": 16}, "unusual-mfu"),
     ],
 )

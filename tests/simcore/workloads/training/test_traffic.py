@@ -72,6 +72,13 @@ def test_expert_traffic_is_split_between_the_node_and_the_nics():
     assert across.total_s > 2 * inside.total_s
 
 
+def test_dispatch_by_node_crosses_to_each_node_once():
+    model = EXPERTS | {"moe": EXPERTS["moe"] | {"top_k": 8}}
+    direct, by_node = (forecast(model, 16, {"ep": 16}, {"dispatch": way}) for way in ("all_to_all", "by_node"))
+    assert by_node.training.experts.nic_bytes / direct.training.experts.nic_bytes == approx(2 * (1 - 0.5**8) / 8)
+    assert by_node.step_time_s < 0.8 * direct.step_time_s
+
+
 def test_a_hot_expert_slows_its_whole_group():
     even, hot = (forecast(EXPERTS, 8, {"ep": 8}, routing={"hot_expert": ratio}) for ratio in (1, 4))
     assert hot.training.experts.busiest_rank_load == approx((4 + 12 / 15) / 2)
