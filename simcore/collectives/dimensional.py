@@ -24,7 +24,7 @@ class DimensionalLibrary:
     name = "plain"
 
     def __init__(self, cluster: Cluster, options: CollectiveOptions, notes: Notes | None = None) -> None:
-        self._grid = Grid(cluster.dimensions)
+        self._grid = Grid(cluster.dimensions or ())
         self._gpus = cluster.gpus
         self._notes = Notes() if notes is None else notes
         self._system: AstraSystem = cluster.system or AstraSystem()
