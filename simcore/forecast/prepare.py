@@ -2,6 +2,7 @@
 
 from simcore.forecast.context import Context, Prepared
 from simcore.forecast.kinds import collective, launch, layer_table, trace, training, transfer
+from simcore.forecast.operations.room import with_room_for_all_reduces
 from simcore.spec.errors import InputError
 from simcore.spec.findings import Notes
 from simcore.spec.launch import LaunchConfig
@@ -13,7 +14,7 @@ _SCALED_KINDS = {"transfer_scale": ("trace",), "compute_scale": ("trace", "layer
 
 
 def prepare_context(context: Context) -> Prepared:
-    prepared, notes = _prepare(context), context.notes
+    prepared, notes = _prepare(with_room_for_all_reduces(context, _prepare)), context.notes
     for name, kinds in _SCALED_KINDS.items():
         if getattr(context.scenario.options, name) is not None and prepared.kind not in kinds:
             notes.warn("unused-field", f"This workload has no recorded times for options.{name} to scale.")
