@@ -100,7 +100,7 @@ class Demand:
         layer = self._layer
         mean = (totals(layer.cell, own, layer.cells) / layer.size)[layer.cell]
         scaled = (mean > 0) & ~layer.forwards[layer.cell]
-        ratio = np.ones(layer.vertices)
+        ratio: Floats = np.ones(layer.vertices)
         ratio[scaled] = np.maximum(own[scaled], 0.0) / mean[scaled]
         return ratio
 
@@ -125,7 +125,8 @@ class Channels:
         """An even split is held back by its slowest cable."""
         slowest = np.full(len(self._keys), np.inf)
         np.minimum.at(slowest, self._channel, arc_bytes_per_s)
-        return slowest * self._cables
+        slowest *= self._cables
+        return slowest
 
     def paths(self, flows: Flows) -> Iterator[tuple[Ints, Ints, Floats]]:
         """Flow, channel and share."""
