@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-from simcore.collectives.algorithms import SUPPORTED, Phase, phases, resolved
+from simcore.collectives.algorithms import Phase, phases, resolved
 from simcore.collectives.cost import CommCost
 from simcore.network.cluster import Cluster
 from simcore.spec.collective_options import CollectiveOptions
-from simcore.spec.errors import InputError
 from simcore.spec.findings import Notes
 from simcore.spec.groups import CollectiveOp, Groups
 
@@ -21,11 +20,6 @@ class PlainLibrary:
     name = "plain"
 
     def __init__(self, cluster: Cluster, options: CollectiveOptions, notes: Notes | None = None) -> None:
-        if options.algorithm not in ("auto", *SUPPORTED):
-            message = (
-                f"found {options.algorithm}, which the plain library lacks; expected one of {', '.join(SUPPORTED)}"
-            )
-            raise InputError("invalid-value", message, field="options.collectives.algorithm")
         self._cluster, self._algorithm, self._notes = cluster, options.algorithm, notes or Notes()
         self._step_s = (options.step_latency_us or 0.0) * 1e-6
         if options.step_latency_us is None:
@@ -51,7 +45,8 @@ class PlainLibrary:
             self._phases[op, groups] = phases(self._cluster, op, groups, algorithm, on_rails=False)
             if self._algorithm not in ("auto", algorithm) and op != "send_recv":
                 self._notes.info(
-                    "algorithm-not-applicable", f"{self._algorithm} cannot do {op}, which uses {algorithm}."
+                    "algorithm-not-applicable",
+                    f"The plain library has no {self._algorithm} for {op}, so it uses {algorithm}.",
                 )
         steps = self._phases[op, groups]
         latency_s = sum(phase.steps * (self._step_s + 2 * phase.delay_s) for phase in steps)

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 
-from simcore import InputError
 from simcore.collectives.algorithms import SUPPORTED, phases
 from simcore.collectives.algorithms_schedule import schedule
 from simcore.collectives.plain import PlainLibrary
@@ -97,10 +96,9 @@ def test_nothing_to_send_costs_nothing_and_four_bytes_cost_the_latency():
     assert library.price("all_reduce", everyone(4), 4).time_s == pytest.approx(12e-6, rel=1e-3)
 
 
-def test_an_algorithm_that_does_not_apply_is_reported():
+@pytest.mark.parametrize("algorithm", ["tree", "nvls"])
+def test_an_algorithm_that_does_not_apply_is_reported(algorithm):
     notes = Notes()
-    library = PlainLibrary(cluster(gpus=8), CollectiveOptions(algorithm="tree"), notes)
+    library = PlainLibrary(cluster(gpus=8), CollectiveOptions(algorithm=algorithm), notes)
     assert library.price("all_gather", everyone(8), 1024).algorithm == "ring"
     assert notes.findings[0].code == "algorithm-not-applicable"
-    with pytest.raises(InputError, match="plain library lacks"):
-        PlainLibrary(cluster(gpus=8), CollectiveOptions(algorithm="nvls"))
