@@ -1,10 +1,14 @@
 """Documents from the command line: their files, `--set` edits, absolute paths, and the line of a refused field."""
 
+import atexit
 import os
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -48,9 +52,29 @@ def source_of(path: str) -> Source:
     return Source.of_bytes("stdin", data)
 
 
+def lasting(path: str) -> str:
+    """An absolute path that can be read twice: what comes from stdin or a pipe is kept in a file until we exit."""
+    if not path:
+        raise InputError("bad-usage", "found an empty path; expected a file")
+    return _kept(path) if _is_stream(path) else str(Path(path).absolute())
+
+
+def _is_stream(path: str) -> bool:
+    return path == "-" or path.startswith(("/dev/fd/", "/dev/stdin", "/proc/self/fd/"))
+
+
+@cache
+def _kept(path: str) -> str:
+    source, folder = source_of(path), tempfile.mkdtemp(prefix="traincast-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    with source.open() as stream:
+        (copy := Path(folder, source.name)).write_bytes(stream.read())
+    return str(copy)
+
+
 def folder_of(path: str) -> Path:
     """What a file's relative paths start from. Piped text, as from `<(git show ...)`, has no folder of its own."""
-    return Path(path).absolute().parent if Path(path).is_file() and not path.startswith("/dev/") else Path.cwd()
+    return Path.cwd() if _is_stream(path) else Path(path).absolute().parent
 
 
 def anchored(document: Document, *folders: Path) -> Document:
@@ -105,14 +129,17 @@ def located(origins: Mapping[str, Loaded]) -> Iterator[None]:
         yield
     except InputError as refusal:
         info = refusal.info
-        if info.file is not None or info.field is None:
+        if info.field is None:
             raise
         prefix = max((key for key in origins if f"{info.field}.".startswith(key)), key=len, default=None)
         if prefix is None:
             raise
         origin, field = origins[prefix], info.field[len(prefix) :]
-        if not origin.name or any(f"{field}.".startswith(f"{path}.") for path in origin.edited):
-            raise InputError(info.code, info.message, field=field or None) from None
+        edited = any(f"{field}.".startswith(f"{path}.") for path in origin.edited)
+        if info.file is not None or edited or not origin.name:
+            # A baseline keeps its prefix, since nothing else need tell the two sides apart.
+            named = info.field if prefix == "baseline." else field or None
+            raise InputError(info.code, info.message, file=info.file, line=info.line, field=named) from None
         if not prefix and len(origins) > 1 and field.partition(".")[0] not in origin.document:
             raise  # A field of the study, which the command line gave.
         line = _line_of(origin.text, field)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from app.cli.documents import Document, Loaded, anchored, folder_of, source_of
+from app.cli.documents import Document, Loaded, anchored, folder_of, lasting, source_of
 from simcore.formats.registry import formats, head_of, read_file
 from simcore.formats.scenario import read_scenario
 from simcore.formats.text import read_text
@@ -63,9 +63,9 @@ def is_scenario_or_study(source: Source) -> bool:
 
 
 def _read(path: str) -> Loaded:
-    source = source_of(path)
-    if path != "-" and _is_workload(source):
-        return Loaded({"workload": {"file": str(Path(path).absolute())}}, "")
+    source = source_of(lasting(path))
+    if _is_workload(source):
+        return Loaded({"workload": {"file": lasting(path)}}, "")
     return Loaded(anchored(read_scenario(source), folder_of(path)), "stdin" if path == "-" else path, read_text(source))
 
 
@@ -91,7 +91,7 @@ def _with_files(document: Document, workload: str | None, cluster: str | None) -
         document = {**document, "workload": _with_file(document.get("workload"), workload)}
     if cluster is None:
         return document
-    source = source_of(cluster)
+    source = source_of(lasting(cluster))
     written = (_own_document(source) if _OUR_KEY.search(head_of(source).text) else None) or {}
     if "cluster" in written and written.keys() <= Scenario.model_fields.keys():
         # The rest of a scenario, which fills in what the first file leaves out.
@@ -105,7 +105,7 @@ def _with_files(document: Document, workload: str | None, cluster: str | None) -
 def _with_file(part: Any, file: str) -> Document:
     """What stands beside another file, such as `accelerator`, still applies; a part in another form is replaced."""
     beside = part if isinstance(part, dict) and part.keys() & {"file", "upload"} else {}
-    return {**{key: value for key, value in beside.items() if key != "upload"}, "file": str(Path(file).absolute())}
+    return {**{key: value for key, value in beside.items() if key != "upload"}, "file": lasting(file)}
 
 
 def _edited(document: Document, edits: Mapping[str, Any], path: str | None) -> Document:

@@ -8,7 +8,7 @@ from app.client.transport import Transport
 from app.folders import packed
 from app.wire import Upload
 from simcore.formats.local import path_source
-from simcore.formats.nccl_tests.json_log import without_environment
+from simcore.formats.nccl_tests.environment import without_environment
 from simcore.formats.registry import formats, head_of
 from simcore.spec.errors import ErrorInfo, InputError
 from simcore.spec.files import Role, Source
@@ -19,7 +19,7 @@ _ROLES: dict[str, Role] = {**{role: role for role in get_args(Role)}, "logs": "l
 
 def upload(transport: Transport, path: Path, role: Role | None) -> Upload:
     source = path_source(path)
-    if (role or _role_of(source)) == "log":  # A JSON log holds the benchmark's environment, secrets included.
+    if (role or _role_of(source)) == "log":  # A log may hold the benchmark's environment, secrets included.
         source = Source.of_bytes(source.name, without_environment(source))
     name = source.name.encode(errors="replace").decode()
     with packed(source) as stream:

@@ -11,7 +11,7 @@ from simcore.hardware.accelerators import accelerator
 from simcore.spec.accelerator import Accelerator
 from simcore.spec.cluster import RateScale
 from simcore.spec.edits import as_document
-from simcore.spec.errors import ErrorInfo
+from simcore.spec.errors import ErrorInfo, InputError
 from simcore.spec.files import Files
 from simcore.spec.result import Result
 from simcore.spec.scenario import Scenario
@@ -53,6 +53,9 @@ def members(study: SensitivityStudy, files: Files) -> list[Member]:
 def reduce(study: SensitivityStudy, outcomes: Iterable[Outcome], files: Files) -> SensitivityReport:
     remaining = iter(outcomes)
     baseline = required(next(remaining))
+    if baseline.step_time_s is None:
+        why = next((finding.message for finding in baseline.findings), "")
+        raise InputError("cannot-run", f"the work cannot run, so no resource can speed it up. {why}".strip())
     gains = [
         _gain(name, trial, next(remaining) if trial.edits else None, baseline)
         for name, trial in _trials(study.scenario, study.factor, files).items()

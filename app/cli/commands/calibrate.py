@@ -3,12 +3,11 @@
 import json
 import re
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import typer
 
-from app.cli.documents import Document, Loaded, parse_sets, source_of
+from app.cli.documents import Document, Loaded, lasting, parse_sets, source_of
 from app.cli.engines import engine, service
 from app.cli.failures import say
 from app.cli.inputs import load
@@ -55,15 +54,13 @@ def calibrate(
         "reserved_bytes": reserved and size_bytes(reserved, "--reserved"),
     }
     where = engine(server)
-    with TemporaryDirectory(prefix="traincast-") as scratch:
-        paths = [_pasted(Path(scratch)) if file == "-" else file for file in files]
-        run = {key: value for key, value in measured.items() if value is not None}
-        study, origins = _study(paths, op, run, parse_sets(sets), cluster)
-        study["name"] = name = str(name or study.get("name") or "my-cluster")
-        if output is None and not _NAME.fullmatch(name):
-            message = f"found {quoted(name)}; expected letters, digits and . _ @ -, as in prod@2, or --output"
-            raise InputError("invalid-value", message, field="name")
-        report = answer(where, study, origins)
+    run = {key: value for key, value in measured.items() if value is not None}
+    study, origins = _study(files, op, run, parse_sets(sets), cluster)
+    study["name"] = name = str(name or study.get("name") or "my-cluster")
+    if output is None and not _NAME.fullmatch(name):
+        message = f"found {quoted(name)}; expected letters, digits and . _ @ -, as in prod@2, or --output"
+        raise InputError("invalid-value", message, field="name")
+    report = answer(where, study, origins)
     present(report, as_json=as_json, csv=csv, link=where.last_link)
     calibration = report.model_dump(mode="json")["calibration"]
     _save(output or Path(f"{name}.calibration.json"), calibration, replace=output is not None)
@@ -87,17 +84,11 @@ def validate(
         show("measured.accuracy", report, points)
 
 
-def _pasted(folder: Path) -> str:
-    with source_of("-").open() as stream:
-        (path := folder / "stdin").write_bytes(stream.read())
-    return str(path)
-
-
 def _study(
     paths: list[str], op: str | None, run: dict[str, Any], edits: Document, cluster: str | None
 ) -> tuple[Document, dict[str, Loaded]]:
-    if not run and not any(_OUR_DOCUMENT.search(head_of(source_of(path)).text) for path in paths):
-        logs = [{"file": str(Path(path).absolute()), **({"op": op} if op else {})} for path in paths]
+    if not run and not any(_OUR_DOCUMENT.search(head_of(source_of(lasting(path))).text) for path in paths):
+        logs = [{"file": lasting(path), **({"op": op} if op else {})} for path in paths]
         return {**load(None, edits, cluster=cluster).document, "kind": "calibrate_collectives", "logs": logs}, {}
     if len(paths) > 1:
         raise InputError("bad-usage", f"found {len(paths)} files; expected logs alone, one scenario or one study")

@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 
 import typer
 
-from app.cli.documents import located, parse_sets, source_of
+from app.cli.documents import lasting, located, parse_sets, source_of
 from app.cli.engines import Local, service
 from app.cli.failures import BAD_INPUT, say
 from app.cli.inputs import is_scenario_or_study, load, load_scenario
@@ -104,18 +104,20 @@ def examples(
 
 
 def _understood(file: str, server: str | None) -> dict[str, Any]:
-    if file != "-" and (document := _own_document(file)):
+    if document := _own_document(file):
         return document
     if server:
         return (
-            service(server, "this").upload(file).model_dump(mode="json", exclude={"name", "created_at", "size_bytes"})
+            service(server, "this")
+            .upload(lasting(file))
+            .model_dump(mode="json", exclude={"name", "created_at", "size_bytes"})
         )
-    return understand(source_of(file), get_args(Role))
+    return understand(source_of(lasting(file)), get_args(Role))
 
 
 def _own_document(file: str) -> dict[str, Any] | None:
     """A scenario or a study, checked as far as that goes without a forecast."""
-    if not is_scenario_or_study(source_of(file)):
+    if not is_scenario_or_study(source_of(lasting(file))):
         return None
     loaded = load(file)
     with located({"": loaded}):

@@ -59,7 +59,7 @@ def joined(*cells: Cell) -> Text:
 
 
 def heading(title: str, note: str | None = None) -> Text:
-    return joined(text(title, "bold"), note and text(f" {note}", "dim"))
+    return joined(text(title, "bold"), note and text(f"({note})", "dim"))
 
 
 def state(word: str) -> Text:

@@ -24,7 +24,7 @@ from simcore.spec.units import seconds, size
 from simcore.studies.figures import part_name, plan_label
 
 _KINDS = {"layer_table": "layer table", "training": "training step", "transfer": "host transfer"}
-_MOST_ROWS = 64
+_MOST_ROWS, _STAGES_SHOWN = 64, 16
 
 
 def result(found: Result, verbose: bool) -> Blocks:
@@ -113,7 +113,8 @@ def _memory(memory: Memory, verbose: bool) -> Blocks:
     rows.append((text("on the device", "bold"), text(size(worst.device_bytes), "bold"), text(totals, "dim")))
     moment = f"{worst.name}, {seconds(worst.peak_at_s)} in, during {worst.peak_during}"
     yield table(heading("Memory at its peak", moment), ("<category", "size", "<"), rows)
-    if len(memory.stages) > 1 and (verbose or len(memory.stages) <= 8):
+    differ = len({stage.device_bytes for stage in memory.stages}) > 1
+    if differ and (verbose or len(memory.stages) <= _STAGES_SHOWN):
         stages = [
             (
                 stage.name,

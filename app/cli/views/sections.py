@@ -73,7 +73,7 @@ def _collective(report: CollectiveReport) -> Blocks:
             ),
             ("page by page", f"{moves.paged_reads:,}", f"{moves.paged_writes:,}", seconds(moves.paged_time_s)),
         ]
-        yield table(heading("On-chip transactions", moves.verdict), ("<", "reads", "writes", "time"), ways)
+        yield table("On-chip transactions", ("<", "reads", "writes", "time"), ways)
 
 
 def _transfer(report: TransferReport) -> Blocks:

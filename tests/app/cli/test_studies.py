@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -171,3 +172,13 @@ def test_quantities():
     for text in ("3", "-1%", "nan", "1e999%"):
         with pytest.raises(InputError):
             share(text, "")
+
+
+def test_a_baseline_may_come_through_a_pipe(traincast, tmp_path):
+    (tmp_path / "new.sh").write_text(SCRIPT.replace("--micro-batch-size 1", "--micro-batch-size 2"))
+    reading, writing = os.pipe()
+    os.write(writing, SCRIPT.encode())
+    os.close(writing)
+    ended = traincast("compare", f"/dev/fd/{reading}", "new.sh", "--set-both", "cluster.accelerator=h100-sxm", "--json")
+    os.close(reading)
+    assert [change["field"] for change in ended.json["changes"]] == ["--micro-batch-size"]
