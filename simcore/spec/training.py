@@ -16,7 +16,7 @@ Dispatch = Literal["all_to_all", "by_node"]
 Loss = Literal["fused", "eager", "chunked"]
 DropoutMasks = Literal["stored", "packed", "regenerated"]
 
-MOST_LAYERS = 100_000
+MOST_LAYERS = 10_000
 Width = Annotated[Count, Field(le=2**26)]
 Ratio = Annotated[Positive, Field(ge=1, le=2**26)]
 

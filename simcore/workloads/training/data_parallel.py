@@ -1,6 +1,8 @@
 """Gathering weights and reducing gradients around the units of a chunk. Overlap follows from their one stream."""
 
 from collections.abc import Iterator
+from functools import cache
+from itertools import starmap
 from math import ceil
 from typing import Literal
 
@@ -77,13 +79,13 @@ class DataParallel:
     def forward(self, runs: Runs) -> list[Item]:
         if self.gathering not in ("forward", "both"):
             return [_repeated(unit, FORWARD, count) for unit, count in runs]
-        items: list[Item] = self._fetch(runs[0][0])
-        for unit, following, count in _with_following(runs):
+
+        def block(unit: Unit, following: Unit | None, count: int) -> Block:
             body = self._sharded(unit, following, [unit.blocks[FORWARD]])
-            if unit is not self._units.head and not self._is_tied(unit):
-                body += self._release(unit)
-            items.append(Block(unit.name, body, count))
-        return items
+            stays = unit is self._units.head or self._is_tied(unit)
+            return Block(unit.name, body if stays else body + self._release(unit), count)
+
+        return [*self._fetch(runs[0][0]), *starmap(cache(block), _with_following(runs))]
 
     def first_forward(self, runs: Runs, following: Runs) -> list[Item]:
         """Each bucket's layers run while the next bucket is gathered."""
@@ -106,24 +108,27 @@ class DataParallel:
             return self._regathering_backward(runs, reduces, last)
         if not reduces:
             return [_repeated(unit, which, count) for unit, count in runs]
-        items: list[Item] = []
-        for unit, layers, count in self._buckets(runs):
-            body = self._reduced(unit.share.times(layers), _repeated(unit, which, layers), last)
-            items.append(Block(unit.name, body, count))
-        return items
+
+        def block(unit: Unit, layers: int, count: int) -> Block:
+            return Block(
+                unit.name, self._reduced(unit.share.times(layers), _repeated(unit, which, layers), last), count
+            )
+
+        return list(starmap(cache(block), self._buckets(runs)))
 
     def _regathering_backward(self, runs: Runs, reduces: bool, last: bool) -> list[Item]:
         """The head is still gathered, and the embedding's gradient needs no weights."""
-        items: list[Item] = []
         embedding = self._units.embedding
-        for unit, following, count in _with_following(runs):
+
+        def block(unit: Unit, following: Unit | None, count: int) -> Block:
             work = _repeated(unit, BACKWARD, 1)
             inner: list[Item] = self._reduced(unit.share, work, last) if reduces else [work]
             body = self._sharded(unit, None if following is embedding else following, inner)
             if unit is not embedding or self._is_tied(unit):
                 body += self._release(unit)
-            items.append(Block(unit.name, body, count))
-        return items
+            return Block(unit.name, body, count)
+
+        return list(starmap(cache(block), _with_following(runs)))
 
     def _sharded(self, unit: Unit, following: Unit | None, work: list[Item]) -> list[Item]:
         ahead = self._fetch(following) if following else []
