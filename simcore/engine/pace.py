@@ -1,7 +1,7 @@
 """Runs with slow or jittering GPUs. Classes stay folded; their clocks become arrays over trials and replicas."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from math import log1p, sqrt
 
@@ -14,14 +14,16 @@ from simcore.collectives.cost import CommCost
 from simcore.engine.executor import Recorders, run_lanes
 from simcore.engine.facts import FactSheet
 from simcore.engine.lanes import LaneRun
-from simcore.engine.program import Lane, Program, RankClass
-from simcore.engine.walker import Time, Walker
+from simcore.engine.program import Block, Lane, Program, RankClass
+from simcore.engine.walker import Lags, Time, Timing, Walker
 
 Factors = NDArray[np.float64]
 
 # Trials run together until their clocks would pass either size, in numbers: one array's, and the whole run's.
 _ARRAY_SIZE, _RUN_SIZE = 4096, 2**24
 _WALKERS_KEPT = 64
+_DRAWN_AT_ONCE = 2**14
+"""Few enough Philox counters for the processor's cache, and so a bound on memory too."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +51,16 @@ class ClassPace:
         return self._with_slow(np.ones((1, len(self._ranks) // self._lockstep)), self._slow_factors[None, :])
 
     def _draw_four(self, block: int) -> list[Factors]:
-        subsequence = np.array(self._trials, dtype=np.uint64)[:, None] << 32 | self._ranks
+        trials, together = np.array(self._trials, dtype=np.uint64), max(_DRAWN_AT_ONCE // len(self._ranks), 1)
+        parts = [self._draw(trials[start : start + together], block) for start in range(0, len(trials), together)]
+        return [np.concatenate(rows) for rows in zip(*parts, strict=True)]
+
+    def _draw(self, trials: NDArray[np.uint64], block: int) -> list[Factors]:
+        subsequence = trials[:, None] << 32 | self._ranks
         drawn = []
         for words in philox.blocks(self._slowness.seed, philox.Purpose.JITTER, subsequence, block):
             # A larger word is a larger factor, so only each replica's largest needs transforming.
-            largest = words.reshape(len(self._trials), -1, self._lockstep).max(axis=2)
+            largest = words.reshape(len(trials), -1, self._lockstep).max(axis=2)
             drawn.append(self._with_slow(self._noise(largest), self._noise(words[:, self._slow]) * self._slow_factors))
         return drawn
 
@@ -74,12 +81,26 @@ def has_replicas(program: Program) -> bool:
     return fixed_order and len(counts) == 1 and not counts.pop()[1]
 
 
+@dataclass(slots=True)
+class _PacedWalker(Walker):
+    """A block that uses no other stream takes a time linear in the pace, so two walks serve all paces."""
+
+    at_0_and_1: tuple[Walker, Walker] = field(kw_only=True)
+
+    def timing(self, block: Block, lags: Lags = ()) -> Timing:
+        if self.facts[block].streams:
+            return Walker.timing(self, block, lags)
+        fixed_s, whole_s = (walker.timing(block).seconds for walker in self.at_0_and_1)
+        return Timing(fixed_s + (whole_s - fixed_s) * self.pace, {}, ())
+
+
 class _PacedCrew:
     """Without replicas, a class moves at the pace of its slowest rank, and there is one trial."""
 
     def __init__(self, program: Program, slowness: Slowness, trials: range, recorders: Recorders | None) -> None:
         self.steady = not slowness.jitter
         self._facts, self._recorders = FactSheet(), recorders
+        self._at_0_and_1 = Walker(self._facts, 0.0), Walker(self._facts, 1.0)
         self._arrays = has_replicas(program)
         self._paces = [
             ClassPace(each, each.lockstep if self._arrays else len(each.ranks), slowness, trials)
@@ -94,7 +115,8 @@ class _PacedCrew:
         def walker(micro_batch: int) -> Walker:
             factors = self._paces[class_index].factors(micro_batch)
             pace = factors if self._arrays else factors.item()
-            return Walker(self._facts, pace, self._joins[class_index], recorder=recorder)
+            joins = self._joins[class_index]
+            return _PacedWalker(self._facts, pace, joins, recorder=recorder, at_0_and_1=self._at_0_and_1)
 
         return (lambda micro_batch: walker(-1)) if self.steady else walker
 

@@ -9,6 +9,7 @@ import simpy
 from simcore.collectives.cost import CommCost
 from simcore.engine.facts import FactSheet
 from simcore.engine.program import Op, Program, RankClass
+from simcore.spec.limits import require_within
 
 # Past this many kinds of traffic, asking which pairs can meet costs more than treating all as shared.
 _MOST_PAIRED = 600
@@ -130,7 +131,18 @@ def flow_media(env: simpy.Environment, program: Program, network: SharedNetwork,
 
     shared = {use for use in distinct if len(distinct) > _MOST_PAIRED or any(meets(use, other) for other in distinct)}
     wires = Wires(env, network, kinds)
-    return [FlowMedium(env, wires, {c: use.traffic for c, use in own.items() if use in shared}) for own in uses]
+    media = [FlowMedium(env, wires, {c: use.traffic for c, use in own.items() if use in shared}) for own in uses]
+    transfers = sum(_transfers(each, medium, facts) for each, medium in zip(program.classes, media, strict=True))
+    require_within("operations", transfers, "collectives to follow one by one in flow mode", field="options.network")
+    return media
+
+
+def _transfers(rank_class: RankClass, medium: FlowMedium, facts: FactSheet) -> int:
+    total = 0
+    for lane in rank_class.lanes:
+        each = [sum(n for comm, n in facts[task.block].comms.items() if medium.involves(comm)) for task in lane.tasks]
+        total += sum(each[task] for task in lane.steps)
+    return total
 
 
 def _comms(rank_class: RankClass, facts: FactSheet) -> dict[CommCost, bool]:

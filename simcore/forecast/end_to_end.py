@@ -40,7 +40,8 @@ def end_to_end_csv(scenario: ScenarioLike, files: Files | None = None) -> str:
     headings = [f"{column} {what}" for what in ("compute", "exposed comm") for column in _COLUMNS]
     headings += [heading for column in _COLUMNS for heading in (f"{column} total comm", "algbw", "busbw")]
     writer.writerow(["layer_name", "traincast", *headings])
-    writer.writerows(_row(row, lowering.sweeps, exposed_share) for row in lowering.table.rows)
+    cells = {row: _row(row, lowering.sweeps, exposed_share) for row in set(lowering.table.rows)}
+    writer.writerows(cells[row] for row in lowering.table.rows)
     return text.getvalue()
 
 

@@ -66,6 +66,9 @@ def with_stragglers(context: Context, prepared: Prepared, healthy: Run) -> tuple
         reason = "the delay from slow GPUs is found on the analytical network, and added to the step with contention"
         context.notes.assume("faults", "added to flow mode", reason)
         samples_s += healthy_s - step_time(execute(program))
+    if prepared.step_time and len(samples_s) > 1:
+        reason = "a trace's step time and breakdown are those of one replay; the distribution holds all trials"
+        context.notes.assume("faults.trials", "first trial shown", reason)
     slowdown = float(samples_s.mean()) / healthy_s
     if abs(slowdown - 1) < 1e-9:
         slowdown = 1.0
@@ -130,9 +133,10 @@ def _stragglers(program: Program, slowness: Slowness) -> tuple[Straggler, ...]:
 
 def _explain(report: FaultReport, gpus: int, notes: Notes) -> None:
     if report.slowdown <= 1:
-        notes.info(
-            "faults-hidden", "The slow GPUs do not lengthen this step: their compute is not on its critical path."
-        )
+        if report.slowdown < 1:
+            notes.info("faults-hidden", "Jitter drew a step shorter than the healthy one; more trials give the mean.")
+        else:
+            notes.info("faults-hidden", "The step is no longer: no slowed compute is on its critical path.")
         return
     lost = report.gpu_hours_lost_per_day
     cost = f"The step takes {report.slowdown - 1:.1%} longer, which costs {lost:,.0f} GPU-hours a day."

@@ -26,7 +26,7 @@ _CURVE_POINTS, _POINTS_IN_ALL = 2000, 40_000
 
 
 def timeline(scenario: ScenarioLike, files: Files | None = None) -> Timeline:
-    """With slow GPUs or jitter it shows the first trial: the slowest replica, and the fastest waiting for it."""
+    """With slow GPUs or jitter it shows the first trial's slowest and fastest replica, on the analytical network."""
     context = context_of(scenario, files)
     prepared = prepare_context(context)
     program, slowness, facts = prepared.program, slowness_of(context, prepared), FactSheet()

@@ -13,12 +13,17 @@ _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _INTEGER = re.compile(r"[-+]?(\d[\d_]{0,99}|0x[0-9a-fA-F]{1,99})")
 _REAL = re.compile(r"[-+]?(\d[\d_]{0,99}\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+_FENCE = re.compile(r"\A(\s*)```\w*[ \t]*$|^```\s*\Z", re.MULTILINE)
+_SLASH_COMMENT = re.compile(r"^[ \t]*//.*", re.MULTILINE)
 _INDENT = re.compile(r"^[ \t]+", re.MULTILINE)
 
 
 def parse_document(text: str, name: str | None = None) -> Any:
     """Keys are always strings, and may not repeat. Scalars follow YAML 1.2, so 1e9 is a number and 12:30 is text."""
-    if text.lstrip()[:1] in ("{", "["):
+    if "```" in text:  # Copied from a page with its code fence.
+        text = _FENCE.sub(r"\1", text)
+    if text.lstrip().startswith(("{", "[", "//")):
+        text = _SLASH_COMMENT.sub("", text) if "//" in text else text
         try:
             document = json.loads(text, object_pairs_hook=_unique)
         except (ValueError, RecursionError):
@@ -26,13 +31,16 @@ def parse_document(text: str, name: str | None = None) -> Any:
         else:
             _check_nesting(document, name)
             return document
-    if "\t" in text:
-        text = _INDENT.sub(lambda indent: indent[0].expandtabs(4), text)
+    spaced = _INDENT.sub(lambda indent: indent[0].expandtabs(4), text) if "\t" in text else text
     try:
-        return _Builder(name).build(text)
+        return _Builder(name).build(spaced)
     except yaml.MarkedYAMLError as fault:
         line = fault.problem_mark.line + 1 if fault.problem_mark else None
         message = f"not valid YAML or JSON: {' '.join(filter(None, (fault.context, fault.problem)))}"
+        if line and (shown := "".join(text.split("\n", line)[line - 1 : line])).strip():
+            message += f", at {quoted(shown)}"
+        if spaced != text:
+            message += "; some lines are indented with tabs, which count as four spaces"
         raise InputError("bad-syntax", message, file=name, line=line) from None
     except (yaml.YAMLError, UnicodeError) as fault:
         raise InputError("bad-syntax", f"not valid YAML or JSON: {str(fault).splitlines()[0]}", file=name) from None
@@ -46,7 +54,7 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _check_nesting(document: Any, name: str | None) -> None:
-    level, depth = [document], 0
+    level, depth = [document] if isinstance(document, dict | list) else [], 0
     while level:
         depth += 1
         require_within("nesting", depth, "or more levels of nesting", file=name)

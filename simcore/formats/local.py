@@ -34,7 +34,7 @@ class LocalFiles:
 def path_source(path: Path) -> Source:
     """A file, or a folder with all the files below it."""
     try:
-        return _folder(path) if path.is_dir() else _file(path, path.name)
+        return _folder(path) if path.is_dir() else _file(path, _shown(path.name))
     except (OSError, UnicodeError) as fault:
         raise _unreadable(path, fault) from None
 
@@ -68,16 +68,21 @@ def _lazy_file(path: Path, name: str) -> Source:
 
 
 def _folder(path: Path) -> Source:
-    members = []
+    name, members = _shown(path.resolve().name), []
     for member in path.rglob("*"):
         if member.is_file():
-            members.append(_lazy_file(member, member.relative_to(path).as_posix()))
-            require_within("archive_members", len(members), "or more files in a folder", file=path.name)
+            members.append(_lazy_file(member, _shown(member.relative_to(path).as_posix())))
+            require_within("archive_members", len(members), "or more files in a folder", file=name)
     members.sort(key=lambda member: member.name)
     key = sha256("\n".join(member.key for member in members).encode(errors="replace")).hexdigest()
-    return Source(path.resolve().name, key, io.BytesIO, tuple(members))
+    return Source(name, key, io.BytesIO, tuple(members))
+
+
+def _shown(name: str) -> str:
+    """A name that is not valid Unicode is escaped, so that messages and results can hold it."""
+    return name.encode("utf-8", "backslashreplace").decode()
 
 
 def _unreadable(path: Path, fault: Exception) -> InputError:
     reason = getattr(fault, "strerror", None) or "not a valid path"
-    return InputError("unreadable-file", f"cannot read the file: {reason.lower()}", file=ascii(str(path))[1:-1])
+    return InputError("unreadable-file", f"cannot read the file: {reason.lower()}", file=_shown(str(path)))

@@ -39,8 +39,12 @@ def inspect_file(source: Source, roles: Sequence[Role]) -> tuple[Format, Parsed]
         if key in _kept:
             _kept.move_to_end(key)
             return _kept[key]
-    found = _format_of(source, roles)
-    answer = found, found.read(source)
+    try:
+        found = _format_of(source, roles)
+        answer = found, found.read(source)
+    except InputError as refusal:
+        refusal.info = refusal.info.model_copy(update={"file": refusal.info.file or source.name})
+        raise
     with _kept_lock:
         _kept[key] = answer
         if len(_kept) > _FILES_KEPT:

@@ -26,7 +26,7 @@ _KEYS = {
     "mode": ("mode", 0),
 }
 _LISTS = ("checkpoints", "checkpoint_initiates")
-_NUMBER = re.compile(r"\+?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
+_NUMBER = re.compile(r"\+?(\d++\.?\d*+|\.\d++)([eE][-+]?\d+)?", re.ASCII)
 _LARGEST = 2**60
 
 
@@ -67,7 +67,7 @@ class Header:
 
 
 def read_header(text: str, place: Place, notes: Notes) -> Header:
-    first, *words = text.replace(":", " ").split() or [text]
+    first, *words = text.replace(":", " ").replace("=", " ").split() or [text]
     header = Header(place.policy(first))
     if header.policy in DLRM_POLICIES and words and _NUMBER.fullmatch(words[0]):
         words.insert(0, "dlrm_last_bottom_layer")
@@ -77,7 +77,9 @@ def read_header(text: str, place: Place, notes: Notes) -> Header:
         word = words.pop()
         if word.lower() in _LISTS:
             count = place.whole(_value_of(word, words, place), word)
-            header.lists[word.lower()] = [place.whole(_value_of(word, words, place), word) for _ in range(count)]
+            indices = [place.whole(_value_of(word, words, place), word) for _ in range(count)]
+            if header.lists.setdefault(word.lower(), indices) != indices:
+                raise place.refusal(f"found {word} twice, with different rows; expected one", word)
         elif word.lower() in _KEYS:
             name, least = _KEYS[word.lower()]
             value = place.whole(_value_of(word, words, place), word, least)
@@ -85,7 +87,6 @@ def read_header(text: str, place: Place, notes: Notes) -> Header:
                 raise place.refusal(f"found {word} twice, as {header.values[name]} and {value}; expected one", word)
         else:
             unknown.append(word)
-    header.values.pop("mode", None)  # Marks an inference file, whose rows already say all there is.
     if unknown:
         hint = suggestion(unknown[0], [*_KEYS, *_LISTS])
         notes.warn("unknown-header-key", f"The header's {quoted(' '.join(unknown))} was not used: {hint}")
@@ -101,9 +102,10 @@ def _value_of(key: str, words: list[str], place: Place) -> str:
 
 def _drop_unused(header: Header, notes: Notes) -> None:
     """Only transformers have degrees of parallelism, and only one of their policies recomputes."""
-    unused = []
+    keys = [] if header.policy in DLRM_POLICIES else ["dlrm_last_bottom_layer"]
     if header.policy not in TRANSFORMER_POLICIES:
-        unused += [name for name in ("tp", "ep", "pp", "micro_batches") if header.values.pop(name, 1) > 1]
+        keys += ["model_parallel_npu_group", "ep", "pp", "ga", "pp_comm"]
+    unused = [key for key in keys if header.values.pop(*_KEYS[key]) > _KEYS[key][1]]
     if header.policy != "HYBRID_TRANSFORMER_FWD_IN_BCKWD":
         unused += [name for name in _LISTS if header.lists.pop(name, None)]
     if unused:

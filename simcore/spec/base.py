@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Annotated, Any, TypeVar
+from functools import cache
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails, PydanticCustomError
@@ -10,6 +11,22 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 from simcore.spec.errors import InputError, quoted
 
 Model = TypeVar("Model", bound=BaseModel)
+
+# Pydantic's own words for these speak of Python's types.
+_EXPECTED = {
+    "tuple_type": "a list",
+    "list_type": "a list",
+    "dict_type": "keys and values",
+    "model_type": "keys and values",
+    "string_type": "text; put a number in quotes to use it as text",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number, with no unit",
+    "int_from_float": "a whole number",
+    "float_type": "a number",
+    "float_parsing": "a number, with no unit",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+}
 
 
 def _not_a_flag(value: object) -> object:
@@ -40,15 +57,30 @@ class Input(Document):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_unknown_keys(cls, data: Any) -> Any:
+    def _as_typed(cls, data: Any) -> Any:
+        """Refuses unknown keys, and takes a keyword in any letter case."""
+        if not isinstance(data, dict):
+            return data
         known = cls.__pydantic_fields__
-        if isinstance(data, dict):
-            for key in data:
-                if key not in known:
-                    hint = suggestion(str(key), known)
-                    context = {"key": quoted(key)[1:-1], "hint": hint, "plausible": not known.keys().isdisjoint(data)}
-                    raise PydanticCustomError("unknown_key", "unknown key '{key}'; {hint}", context)
+        for key, value in data.items():
+            if key not in known:
+                hint = suggestion(str(key), known)
+                context = {"key": quoted(key)[1:-1], "hint": hint, "plausible": not known.keys().isdisjoint(data)}
+                raise PydanticCustomError("unknown_key", "unknown key '{key}'; {hint}", context)
+            if isinstance(value, str) and (word := value.strip().lower()) != value and word in _keywords(cls)[key]:
+                data = {**data, key: word}
         return data
+
+
+@cache
+def _keywords(model: type[BaseModel]) -> dict[str, set[object]]:
+    return {name: _literals(field.annotation) for name, field in model.__pydantic_fields__.items()}
+
+
+def _literals(annotation: object) -> set[object]:
+    if get_origin(annotation) is Literal:
+        return set(get_args(annotation))
+    return {word for part in get_args(annotation) for word in _literals(part)}
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -74,10 +106,18 @@ def refusal(errors: Iterable[ErrorDetails], data: object, *, file: str | None = 
     message = error["msg"].removeprefix("Value error, ")
     if error["type"] == "missing":
         message = f"'{path[-1]}' is required but was not given"
+    elif error["type"] in _EXPECTED:
+        message = f"found {_described(error['input'])}; expected {_EXPECTED[error['type']]}"
     elif error["type"] not in ("unknown_key", "value_error") and not isinstance(error["input"], dict | list):
-        message = f"found {quoted(error['input'])}; {message[0].lower()}{message[1:]}"
+        message = f"found {_described(error['input'])}; {message[0].lower()}{message[1:]}"
     code = "unknown-key" if error["type"] == "unknown_key" else "invalid-value"
     return InputError(code, message, file=file, field=".".join(path) or None)
+
+
+def _described(value: object) -> str:
+    if isinstance(value, dict | list):
+        return "keys and values" if isinstance(value, dict) else "a list"
+    return "no value" if value is None else quoted(value)
 
 
 def _depth(path: list[str], error: ErrorDetails) -> tuple[bool, int, bool]:

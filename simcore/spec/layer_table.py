@@ -33,6 +33,9 @@ class Phase(NamedTuple):
     size_bytes: int
 
 
+IDLE = Phase(0, None, "", 0)
+
+
 class Row(NamedTuple):
     name: str
     forward: Phase
@@ -57,7 +60,7 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class LayerTable:
-    """The header's values are None where it leaves them out."""
+    """The header's values are None where it leaves them out. The rows hold only what the policy runs."""
 
     file: str
     header_line: int
@@ -71,6 +74,8 @@ class LayerTable:
     gpus: int | None = None
     stage_send_bytes: int | None = None
     last_bottom_row: int | None = None
+    mode: int | None = None
+    """1 in AICB's inference files."""
 
     def with_compute_scaled(self, scale: float) -> "LayerTable":
         scaled = {

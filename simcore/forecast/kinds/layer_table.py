@@ -73,7 +73,7 @@ def _note_idle_collectives(uses: Counter[Row], sweeps: Sweeps, notes: Notes) -> 
         notes.info(
             "group-of-one",
             f"{sum(count for _, count in idle):,} of the collectives, first in the row {idle[0][0].name}, "
-            "have a group of one rank and so move nothing.",
+            "have a group of one rank and so move nothing. Their column, their suffix and the header decide the group.",
         )
 
 
@@ -81,7 +81,7 @@ def _layers(uses: Counter[Row], sweeps: Sweeps) -> tuple[LayerReport, ...]:
     """Rows of one name together; of very many names, the costliest."""
     totals: dict[str, list[float]] = {}
     for row, count in uses.items():
-        compute_s = [0.0] * 3 if row.policy == "MICRO" else [phase.compute_ns * 1e-9 for phase in row.phases]
+        compute_s = [phase.compute_ns * 1e-9 for phase in row.phases]
         costs = (sweeps.cost(row, column) for column in (FORWARD, INPUT_GRADIENT, WEIGHT_GRADIENT))
         own = 1, compute_s[0], compute_s[1] + compute_s[2], *(cost.time_s if cost else 0.0 for cost in costs)
         totals[row.name] = [a + count * b for a, b in zip(totals.get(row.name, [0.0] * 6), own, strict=True)]

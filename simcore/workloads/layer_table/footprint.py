@@ -4,7 +4,9 @@ from simcore.spec.findings import Notes
 from simcore.spec.layer_table import LayerTable
 from simcore.workloads.layer_table.layout import Layout
 
-GRADIENT_ROWS = frozenset({"grad_gather", "grad_param_comm", "grad_norm", "moe_grad_norm1", "moe_grad_norm2"})
+GRADIENT_ROWS = frozenset(
+    {"grad_gather", "grad_param", "grad_param_comm", "grad_norm", "moe_grad_norm1", "moe_grad_norm2"}
+)
 """Their collectives run in place on the weights and gradients, and need no buffer of their own."""
 
 # Bytes per parameter: 16-bit weights, 32-bit gradients, and Adam's master copy with two moments.

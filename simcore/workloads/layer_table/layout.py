@@ -74,13 +74,17 @@ def layout_of(table: LayerTable, gpus: int, gpus_per_node: int, notes: Notes) ->
             notes.assume(key, 1, "not in the header")
     tp, ep, pp, micro_batches = (value or 1 for value in given.values())
     if gpus % (tp * pp):
-        message = f"found tp {tp} x pp {pp} = {tp * pp}; expected it to divide the {gpus} GPUs"
+        whose = "all_gpus" if table.gpus else "the cluster"
+        message = f"found tp {tp} x pp {pp} = {tp * pp}; expected it to divide the {gpus} GPUs of {whose}"
+        message += " (tp, the tensor degree, is model_parallel_NPU_group)"
         raise InputError("illegal-plan", message, file=table.file, line=table.header_line)
     dp = gpus // (tp * pp)
     if dp % ep == 0:
         return Layout(gpus, gpus_per_node, tp, ep, pp, micro_batches, expert_stride=tp)
-    if (dp * tp) % ep:
-        message = f"found ep {ep}; expected it to divide dp {dp} = {gpus} GPUs / (tp {tp} x pp {pp}), or dp x tp"
+    # Training rows are sized for experts that tp splits too; only inference spreads whole experts over all ranks.
+    if not table.mode or (dp * tp) % ep:
+        room = f"dp x tp = {dp * tp}" if table.mode else f"dp {dp} = {gpus} GPUs / (tp {tp} x pp {pp})"
+        message = f"found ep {ep}; expected it to divide {room}"
         raise InputError("illegal-plan", message, file=table.file, line=table.header_line)
     message = f"ep {ep} does not divide dp {dp}, so experts are taken to be unsplit, on adjacent ranks."
     notes.info("experts-span-tensor-ranks", message)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from simcore.collectives.cost import Library
 from simcore.engine.program import Block, Lane, Program, RankClass, Task, communicate
 from simcore.spec.findings import Fix, Notes
-from simcore.spec.layer_table import LayerTable, Phase
+from simcore.spec.layer_table import IDLE, LayerTable
 from simcore.spec.training import Schedule
 from simcore.workloads.layer_table.footprint import resident_bytes
 from simcore.workloads.layer_table.layout import Layout
@@ -27,6 +27,8 @@ class Lowering:
         split = split_rows(self.table.rows, self.layout.micro_batches)
         if self.layout.pp > 1:
             return self._pipelined(split, schedule, chunks)
+        if len(split.bodies) != self.layout.micro_batches:
+            self._warn_of_no_repeats("they run once, as written")
         return self._as_written(split if self.layout.micro_batches > 1 else Split((), [self.table.rows], ()))
 
     def _as_written(self, split: Split) -> Program:
@@ -63,19 +65,19 @@ class Lowering:
         micro_batches = self.layout.micro_batches
         if len(split.bodies) == micro_batches:
             return mean_body(split.bodies), ()
-        self.notes.warn(
-            "micro-batches-not-found",
-            f"The rows do not repeat ga = {micro_batches} times, so each micro-batch is taken to be an equal share "
-            "of every row, and gradient collectives run once, at the end.",
-        )
-        rows, idle = split.bodies[0], Phase(0, None, "", 0)
-        local = [row._replace(weight_gradient=idle._replace(compute_ns=row.weight_gradient.compute_ns)) for row in rows]
+        self._warn_of_no_repeats("each micro-batch takes an equal share, and gradient collectives run last")
+        rows = split.bodies[0]
+        local = [row._replace(weight_gradient=IDLE._replace(compute_ns=row.weight_gradient.compute_ns)) for row in rows]
         exchanges = [
-            row._replace(forward=idle, input_gradient=idle, weight_gradient=phase._replace(compute_ns=0), recomputes=())
+            row._replace(forward=IDLE, input_gradient=IDLE, weight_gradient=phase._replace(compute_ns=0), recomputes=())
             for row in rows
             if (phase := row.weight_gradient).op
         ]
         return share_of(local, micro_batches), exchanges
+
+    def _warn_of_no_repeats(self, outcome: str) -> None:
+        message = f"The rows do not repeat ga = {self.layout.micro_batches} times. They are taken as the whole step"
+        self.notes.warn("micro-batches-not-found", f"{message}, not multiplied by ga: {outcome}.")
 
     def _chunk(self, rows: Rows, split_backward: bool) -> Chunk:
         sends = [

@@ -1,11 +1,12 @@
 """Rows as blocks: the forward and backward sweeps that each policy prescribes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 
 from simcore.collectives.cost import CommCost, Library
 from simcore.engine.program import MAIN, Block, Hold, Op, Wait, communicate, compute
-from simcore.spec.groups import Groups
+from simcore.spec.groups import CollectiveOp, Groups
 from simcore.spec.layer_table import DLRM_POLICIES, TRANSFORMER_POLICIES, LayerTable, Row
 from simcore.workloads.layer_table.footprint import GRADIENT_ROWS
 from simcore.workloads.layer_table.layout import Layout
@@ -23,6 +24,7 @@ class Sweeps:
     def __init__(self, table: LayerTable, layout: Layout, library: Library) -> None:
         self._table, self._layout = table, layout
         self._price = cache(library.price)
+        self._delayed = cache(self._delayed_price)
         self._forward = cache(self._forward_row)
         self._backward = cache(self._backward_row)
 
@@ -31,7 +33,7 @@ class Sweeps:
         phase, groups = row.phases[column], self._groups(row, column)
         if phase.op is None or not phase.size_bytes or groups.size == 1:
             return None
-        return self._price(phase.op, groups, phase.size_bytes)
+        return self._delayed(phase.op, groups, phase.size_bytes, row.delay_ns * 1e-9)
 
     def forward(self, rows: Sequence[Row], name: str = "forward") -> Block:
         if self._table.policy in DLRM_POLICIES:
@@ -42,10 +44,15 @@ class Sweeps:
         """Without `weights`, the weight gradients are left to `self.weights`."""
         if self._table.policy in DLRM_POLICIES:
             return Block(name, self._dlrm_backward(rows))
-        return Block(name, [self._backward(rows[i], i == 0, weights) for i in reversed(range(len(rows)))])
+        return Block(name, [self._backward(row, weights) for row in reversed(rows)])
 
     def weights(self, rows: Sequence[Row]) -> Block:
         return Block("weight gradients", [item for row in reversed(rows) for item in self._weight_gradient(row)])
+
+    def _delayed_price(self, op: CollectiveOp, groups: Groups, size_bytes: int, delay_s: float) -> CommCost:
+        """The row's delay counts as latency: part of the collective's time, which other traffic cannot stretch."""
+        cost = self._price(op, groups, size_bytes)
+        return replace(cost, time_s=cost.time_s + delay_s, latency_s=cost.latency_s + delay_s)
 
     def _groups(self, row: Row, column: int) -> Groups:
         of_weights = column == WEIGHT_GRADIENT
@@ -61,7 +68,6 @@ class Sweeps:
         if cost is None:
             return []
         op = communicate(f"{row.name} {cost.op}", cost, stream, tag=cost.groups.name if stream else "")
-        op.seconds += row.delay_ns * 1e-9
         if row.name in GRADIENT_ROWS:
             return [op]
         input_bytes = cost.size_bytes / cost.groups.size if cost.op == "all_gather" else cost.size_bytes
@@ -76,18 +82,16 @@ class Sweeps:
             return Block(row.name, self._collective(row, WEIGHT_GRADIENT))
         return Block(row.name, self._compute(row, FORWARD, part) + self._collective(row, FORWARD))
 
-    def _backward_row(self, row: Row, first: bool, weights: bool) -> Block:
-        """The first row of the older policies has no input gradient to pass on."""
+    def _backward_row(self, row: Row, weights: bool) -> Block:
         items: Items = []
         if row.policy in TRANSFORMER_POLICIES:
             items += [self._forward(repeated, "recompute") for repeated in row.recomputes]
             items += self._compute(row, INPUT_GRADIENT) + self._collective(row, INPUT_GRADIENT)
             items += self._weight_gradient(row) if weights else []
         elif self._table.policy == "DATA":
-            items += self._weight_gradient(row) + ([] if first else self._compute(row, INPUT_GRADIENT))
-        elif row.policy not in ("MICRO", "DISTRIBUTED_INFERENCE"):
-            items += self._compute(row, INPUT_GRADIENT)
-            items += [] if first else self._collective(row, INPUT_GRADIENT, _MODEL_STREAM)
+            items += self._weight_gradient(row) + self._compute(row, INPUT_GRADIENT)
+        elif row.policy != "MICRO":
+            items += self._compute(row, INPUT_GRADIENT) + self._collective(row, INPUT_GRADIENT, _MODEL_STREAM)
             items += [*self._weight_gradient(row), Wait(_MODEL_STREAM)]
         return Block(row.name, items)
 

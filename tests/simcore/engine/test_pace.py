@@ -48,3 +48,12 @@ def test_a_rank_sees_the_same_noise_in_any_class():
     whole = ClassPace(RankClass("all", range(8), []), 1, slowness, range(2)).factors(6)
     half = ClassPace(RankClass("stage 1", range(4, 8), []), 1, slowness, range(2)).factors(6)
     assert np.array_equal(whole[:, 4:], half)
+
+
+def test_drawing_a_few_trials_at_a_time_changes_no_draw(monkeypatch):
+    def factors():
+        return ClassPace(RankClass("all", range(8), []), 2, Slowness({3: 2.0}, 0.1, 5), range(7)).factors(1)
+
+    whole = factors()
+    monkeypatch.setattr("simcore.engine.pace._DRAWN_AT_ONCE", 16)
+    assert np.array_equal(factors(), whole)

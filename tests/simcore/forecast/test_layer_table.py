@@ -9,6 +9,7 @@ from pytest import approx
 from simcore import InputError, timeline
 from simcore.forecast.end_to_end import end_to_end_csv
 from simcore.formats.perfetto import to_perfetto
+from simcore.spec.limits import tightened
 from tests.support.simai import GB, MS, codes, forecast, row, scenario_of, workload
 
 PLAIN = row("mlp", f"{10 * MS} NONE 0", f"{10 * MS} NONE 0", f"{10 * MS} NONE 0")
@@ -40,6 +41,7 @@ def test_queued_gradient_traffic_is_booked_to_its_own_group():
 def test_the_delay_follows_each_collective():
     result = forecast(workload(row(forward=f"{MS} ALLGATHER {GB}", delay_ns=2 * MS), tp=2, all_gpus=2))
     assert result.step_time_s == approx(0.008)
+    assert (result.groups[0].exposed_s, result.groups[0].total_s) == approx((0.007, 0.007))
 
 
 @pytest.mark.parametrize(
@@ -101,6 +103,39 @@ def test_rows_that_do_not_repeat_are_shared_out():
     result = forecast(workload(PLAIN, BUSY, PLAIN, tp=1, pp=2, ga=2, all_gpus=4))
     assert milliseconds(result) == {"compute": 63, "pipeline_bubble": 31.5, "dp_comm": 10}
     assert "micro-batches-not-found" in codes(result)
+
+
+def test_one_stage_says_that_ga_does_not_multiply_the_rows():
+    result = forecast(workload(PLAIN, ga=8, all_gpus=2))
+    assert result.step_time_s == approx(0.03)
+    assert "micro-batches-not-found" in codes(result)
+
+
+@pytest.mark.parametrize("policy", ["DATA", "MODEL", "DISTRIBUTED_INFERENCE", "MICRO", "HYBRID_DLRM 0"])
+def test_the_layers_list_only_what_the_policy_runs(policy):
+    result = forecast(workload(BUSY, BUSY, policy=policy, all_gpus=2))
+    (layer,) = result.layers
+    assert layer.forward_compute_s + layer.backward_compute_s == approx(result.breakdown_s.get("compute", 0))
+    listed_s = layer.forward_comm_s + layer.backward_comm_s + layer.gradient_comm_s
+    assert listed_s == approx(sum(group.total_s for group in result.groups))
+
+
+def test_experts_spread_over_tensor_ranks_only_in_inference():
+    dispatch = row(forward=f"0 ALLTOALL_EP {4 * GB}")
+    assert forecast(workload(dispatch, tp=2, ep=4, all_gpus=4, mode=1)).step_time_s == approx(0.03)
+    with pytest.raises(InputError, match="found ep 4; expected it to divide dp 2"):
+        forecast(workload(dispatch, tp=2, ep=4, all_gpus=4))
+
+
+def test_older_gradient_rows_reveal_the_parameters_too():
+    result = forecast(workload(row("grad_param", weight=f"0 REDUCESCATTER {4 * GB}"), all_gpus=2))
+    assert result.memory.stages[0].by_category_bytes["weights"] == 2 * GB
+
+
+def test_flow_mode_refuses_more_collectives_than_it_can_follow():
+    table = workload(*[BUSY] * 6, tp=16, all_gpus=32)
+    with tightened(operations=10), pytest.raises(InputError, match=r"options\.network: found 18 collectives"):
+        forecast(table, {"accelerator": "h100-sxm", "gpus": 32}, options={"network": "flow"})
 
 
 def test_compute_can_be_scaled():

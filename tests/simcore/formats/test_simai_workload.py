@@ -59,8 +59,12 @@ def test_every_generation_of_header(header, field, value):
         CLEAN.replace(ROW, f"\n# a remark\n{ROW}"),
         CLEAN.encode("utf-16"),
         gzip.compress(CLEAN.encode("utf-8-sig")),
+        CLEAN.replace(ROW, f"{ROW}  # a remark"),
+        CLEAN.replace(": ", "="),
+        CLEAN.replace("\t2000", "\n2000"),
+        CLEAN.replace(f"{ROW}\n", f"{ROW} "),
     ],
-    ids=range(7),
+    ids=range(11),
 )
 def test_ordinary_variants_read_the_same(variant):
     assert read(variant).record == read(CLEAN).record
@@ -69,8 +73,13 @@ def test_ordinary_variants_read_the_same(variant):
 @pytest.mark.parametrize(
     ("text", "line", "complaint"),
     [
-        (CLEAN.replace("\n2\n", "\n47\n"), 2, "declares 47 rows, but 2 follow"),
-        (CLEAN.replace("\n2\n", "\n1\n"), 2, "declares 1 rows, but 2 follow"),
+        (CLEAN.replace("\n2\n", "\n47\n"), 2, "declares 47 rows, but the file has 2"),
+        (CLEAN.replace("\n2\n", "\n1\n"), 2, "declares 1 rows, but the file has 2"),
+        (CLEAN.replace("\n2\n", "\n3\n")[:-20], 2, "declares 3 rows"),
+        (workload(f"{ROW} {ROW}"), 3, "more than 12 fields"),
+        (workload(f"{ROW} 7"), 3, "more than 12 fields"),
+        (workload(row(forward="1" * 200_000 + "x NONE 0")), 3, "forward compute time"),
+        (workload(ROW, ROW, extra="checkpoints: 1 0 checkpoints: 1 1"), 1, "found checkpoints twice"),
         (CLEAN[:-20], 4, "expected 12"),
         (workload(ROW, row(forward="1 ALLREDUCE_DP 8")), 4, "'ALLREDUCE_DP'"),
         (workload(row(forward="1 ALLREDUCEALLTOALL 8")), 3, "'ALLREDUCEALLTOALL'"),
@@ -86,7 +95,7 @@ def test_ordinary_variants_read_the_same(variant):
         (workload(ROW + " MICRO", policy="HYBRID_CUSTOMIZED"), 3, "row policy MICRO"),
         ("DATA\n", 1, "ends after its header"),
     ],
-    ids=range(16),
+    ids=range(21),
 )
 def test_a_bad_file_is_refused_at_its_line(text, line, complaint):
     with pytest.raises(InputError) as refusal:
@@ -98,13 +107,35 @@ def test_a_bad_file_is_refused_at_its_line(text, line, complaint):
 @pytest.mark.parametrize(
     ("text", "code"),
     [
-        (workload(ROW, cp=2), "unknown-header-key"),
-        (workload(ROW, policy="DATA", tp=4), "unused-header-key"),
+        (workload(ROW, tp=2, cp=2), "unknown-header-key"),
+        (workload(row(forward="9 NONE 0"), policy="DATA", tp=4), "unused-header-key"),
+        (workload(row(weight="9 ALLREDUCE 8"), policy="DATA", pp_comm=8), "unused-header-key"),
+        (workload(ROW.replace("-1", "3"), tp=2), "dependency-ignored"),
+        (workload(row(forward="1 ALLREDUCE 8"), policy="MICRO"), "work-not-run"),
+        (workload(row(backward="90 NONE 0"), policy="DISTRIBUTED_INFERENCE"), "work-not-run"),
+        (workload(row(backward="90 ALLREDUCE 8"), policy="MODEL"), "work-not-run"),
+        (workload(row(backward="9 ALLGATHER 8", weight="9 REDUCESCATTER 8")), "gather-on-tensor-group"),
         (workload(row(forward="5 ALLREDUCE 0")), "zero-size-collective"),
         (workload(row(forward="1 ALLREDUCE 8")), "placeholder-compute"),
-        (workload(row("mlp_layer", "9 ALLREDUCE 8", "9 NONE 0")), "backward-traffic-missing"),
-        (workload(row(weight="9 REDUCESCATTER 8"), row("layernorm", backward="9 ALLREDUCE 4")), "oversized-layernorm"),
+        (workload(row("mlp_layer", "9 ALLREDUCE 8", "9 NONE 0"), tp=2), "backward-traffic-missing"),
+        (
+            workload(row(weight="9 REDUCESCATTER 8"), row("layernorm", backward="9 ALLREDUCE 4"), tp=2),
+            "oversized-layernorm",
+        ),
     ],
 )
 def test_nothing_odd_passes_in_silence(text, code):
     assert [finding.code for finding in read(text).findings] == [code]
+
+
+def test_missing_tensor_traffic_is_no_news_without_a_tensor_group():
+    assert not read(workload(row("mlp_layer", "9 ALLREDUCE 8", "9 NONE 0"), tp=1)).findings
+
+
+def test_a_name_may_hold_spaces():
+    assert read(workload(row("first  layer#1"))).record.rows[0].name == "first layer#1"
+
+
+def test_a_fault_in_a_wrapped_row_names_the_line_that_it_starts_on():
+    with pytest.raises(InputError, match=r"line 5.*'GATHER'"):
+        read(workload(ROW, row(weight="1 GATHER 8")).replace("\t2000", "\n2000"))

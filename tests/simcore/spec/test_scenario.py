@@ -20,6 +20,10 @@ TRAINING = {"kind": "training", "model": "llama3-8b"}
         ({"workload": TRAINING, "faults": {"jitter": float("nan")}}, "faults.jitter", "found 'nan'"),
         ({"workload": TRAINING, "faults": {"slow_gpus": [{"rank": 1}]}}, "faults.slow_gpus.0.factor", "is required"),
         ({}, "workload", "is required"),
+        ({"workload": TRAINING, "faults": {"slow_gpus": {"rank": 1}}}, "faults.slow_gpus", "values; expected a list"),
+        ({"workload": TRAINING, "faults": 3}, "faults", "found '3'; expected keys and values"),
+        ({"workload": {**TRAINING, "seq_len": "8k"}}, "workload.seq_len", "a whole number, with no unit"),
+        ({"workload": TRAINING, "options": {"seed": None}}, "options.seed", "found no value"),
     ],
 )
 def test_a_bad_scenario_is_refused_by_field(scenario, field, complaint):
@@ -27,6 +31,17 @@ def test_a_bad_scenario_is_refused_by_field(scenario, field, complaint):
         parse(Scenario, scenario)
     assert refusal.value.info.field == field
     assert complaint in refusal.value.info.message
+
+
+def test_keywords_may_be_in_any_letter_case_and_other_text_keeps_its_own():
+    written = {
+        "name": "Flow",
+        "workload": {**TRAINING, "runtime": {"precision": "BF16"}},
+        "options": {"network": "Flow"},
+    }
+    scenario = parse(Scenario, written)
+    assert (scenario.name, scenario.workload.runtime.precision, scenario.options.network) == ("Flow", "bf16", "flow")
+    assert written["options"] == {"network": "Flow"}
 
 
 def test_edits_set_create_and_remove_without_touching_the_original():
