@@ -74,7 +74,7 @@ class GroupReport(Document):
     total_s: float
     """All calls, each with the network to itself."""
     exposed_s: float
-    """What it adds to the step."""
+    """What it adds to the step. Contention, or waiting for peers, can make that more than `total_s`."""
     bus_gbps: float
 
 
