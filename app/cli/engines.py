@@ -40,7 +40,7 @@ class Engine(Protocol):
 
 
 def engine(server: str | None, timeout_s: float | None = None) -> Engine:
-    return service(server, "this", timeout_s) if server else Local()
+    return service(server, "--server", timeout_s) if server else Local()
 
 
 def service(server: str | None, needed_for: str, timeout_s: float | None = None) -> "Remote":

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from simcore.formats.spreadsheet import as_text
 from simcore.spec.errors import ErrorInfo
 from simcore.spec.result import Result
 
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
-_FORMULA = re.compile("\\s*[=+\\-@\uff1d\uff0b\uff0d\uff20]")
 
 # Fixed, so that rows can be streamed and two exports can be stacked. Any other part counts as `other_s`.
 _PARTS = (
@@ -111,7 +111,7 @@ def _cell(value: object) -> object:
     if not isinstance(value, str):
         return value
     # A spreadsheet runs a cell that starts like a formula, and in some locales it also starts a cell at a semicolon.
-    return ";".join(f"'{piece}" if _FORMULA.match(piece) else piece for piece in plain(value).split(";"))
+    return ";".join(map(as_text, plain(value).split(";")))
 
 
 def _at(node: Any, path: tuple[str, ...]) -> object:

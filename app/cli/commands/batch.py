@@ -1,5 +1,6 @@
 """`traincast batch`: a scenario per line in, an answer for each out."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -72,10 +73,20 @@ def _lines(file: str) -> tuple[str, Sequence[tuple[int, str]]]:
         while len(data) <= LIMITS.text_bytes and (chunk := stream.read(2**20)):
             data += chunk
     require_within("text_bytes", len(data), "or more bytes of text", file=source.name)
-    lines = list(numbered_lines(decode(bytes(data))))
+    text = decode(bytes(data))
+    lines = _array_items(text) or list(numbered_lines(text))
     if not lines:
         raise InputError("bad-file", "found an empty file; expected a JSON scenario on each line", file=source.name)
     return source.name, lines
+
+
+def _array_items(text: str) -> list[tuple[int, str]]:
+    """Of a file that is one JSON array of scenarios. An item's place stands in for its line."""
+    try:
+        items = json.loads(text) if text.lstrip().startswith("[") else []
+        return list(enumerate(map(json.dumps, items), 1)) if any(isinstance(item, dict) for item in items) else []
+    except (ValueError, RecursionError):
+        return []
 
 
 def _scenarios(lines: Iterable[tuple[int, str]], folder: Path, edits: Document) -> Iterator[Document | ErrorInfo]:

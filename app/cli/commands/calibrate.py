@@ -65,7 +65,7 @@ def calibrate(
     calibration = report.model_dump(mode="json")["calibration"]
     _save(output or Path(f"{name}.calibration.json"), calibration, replace=output is not None)
     if server:
-        service(server, "this").name_calibration(name, calibration)
+        service(server, "--server").name_calibration(name, calibration)
     say(f"cite it with --set options.calibration{f'.file={output}' if output and not server else f'={name}'}")
 
 

@@ -107,11 +107,8 @@ def _understood(file: str, server: str | None) -> dict[str, Any]:
     if document := _own_document(file):
         return document
     if server:
-        return (
-            service(server, "this")
-            .upload(lasting(file))
-            .model_dump(mode="json", exclude={"name", "created_at", "size_bytes"})
-        )
+        stored = service(server, "--server").upload(lasting(file))
+        return stored.model_dump(mode="json", exclude={"name", "created_at", "size_bytes"})
     return understand(source_of(lasting(file)), get_args(Role))
 
 

@@ -105,6 +105,11 @@ def test_a_bad_line_does_not_stop_a_batch(traincast, tmp_path):
     assert "line 5" in traincast("batch", "b.jsonl").out
 
 
+def test_a_json_array_is_a_batch_too(traincast, tmp_path):
+    (tmp_path / "b.json").write_text(json.dumps([collective({"name": name}) for name in "ab"], indent=2))
+    assert [line["name"] for line in traincast("batch", "b.json", "--jsonl").lines] == ["a", "b"]
+
+
 def test_an_internal_fault_ends_one_line_of_a_batch_and_a_run_with_3(traincast, tmp_path, monkeypatch):
     def faulty(scenario, files):
         return 1 / 0 if scenario.get("name") == "cursed" else simulate(scenario, files)
