@@ -7,6 +7,6 @@ workload:
   global_batch: 8192
   micro_batch: 1
   parallel: {tp: 1, pp: 16, ep: 64, zero: 1, schedule: dualpipe}
-  runtime: {framework: nemo, precision: fp8, recompute_layers: 3, dispatch: by_node}
+  runtime: {framework: nemo, precision: fp8, recompute: full, dispatch: by_node}
   routing: {most_nodes: 4}
 cluster: {accelerator: h100-sxm, gpus: 2048}
