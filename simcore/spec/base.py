@@ -125,17 +125,14 @@ def _depth(path: list[str], error: ErrorDetails) -> tuple[bool, int, bool]:
     return error.get("ctx", {}).get("plausible", True), len(path), not error["type"].endswith("_type")
 
 
-def _path(error: ErrorDetails, data: object) -> list[str]:
+def _path(error: ErrorDetails, data: Any) -> list[str]:
     """The error's place in the user's own document, without the names that pydantic gives to union branches."""
     path: list[str] = []
     for key in error["loc"]:
-        if (isinstance(data, dict) and key in data) or (
-            isinstance(data, list) and isinstance(key, int) and key < len(data)
-        ):
+        listed = isinstance(data, list | tuple) and isinstance(key, int) and key < len(data)
+        if listed or (isinstance(data, dict) and key in data):
             data = data[key]
-        else:
-            continue
-        path.append(str(key))
+            path.append(str(key))
     if error["type"] == "missing":
         path.append(str(error["loc"][-1]))
     if error["type"] == "unknown_key":
