@@ -1,5 +1,6 @@
 """`traincast serve`: the API and the dashboard, with a worker of its own unless a broker is set."""
 
+import gc
 import logging
 import signal
 import socket
@@ -49,6 +50,7 @@ def serve(settings: Settings) -> None:
         log.info(f"Traincast is at http://{host}:{listener.getsockname()[1]}", extra=facts)
         if settings.needs_tokens and not list_tokens(database):
             log.warning("no token exists yet, so every request is refused; run `traincast token create NAME`")
+        gc.freeze()  # What is loaded by now stays, and need not be searched for garbage during requests.
         uvicorn.Server(config).run([listener])
 
 

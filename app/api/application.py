@@ -17,6 +17,9 @@ from app.api.problems import install_handlers
 from app.api.service import Service
 from app.resources import DASHBOARD
 
+# A job or a page of them is smaller, and fits the first packets of a connection as it is.
+_WORTH_COMPRESSING_BYTES = 2**14
+
 
 def create_app(service: Service, dashboard: Path = DASHBOARD) -> ASGIApp:
     app = Api()
@@ -34,7 +37,7 @@ def create_app(service: Service, dashboard: Path = DASHBOARD) -> ASGIApp:
     app.router.default = Pages(dashboard)
     install_handlers(app)
     # The last one added is the outermost.
-    app.add_middleware(GZipMiddleware, minimum_size=1000, compresslevel=4)
+    app.add_middleware(GZipMiddleware, minimum_size=_WORTH_COMPRESSING_BYTES, compresslevel=4)
     app.add_middleware(Guard, service)
     app.add_middleware(Envelope, metrics)
     return app

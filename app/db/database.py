@@ -1,6 +1,8 @@
 """Connections to SQLite or Postgres, and the little that differs between them."""
 
+import math
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
@@ -8,6 +10,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Double, Engine, Insert, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.pool import ConnectionPoolEntry
 from sqlalchemy.sql.functions import FunctionElement
 
 from app.errors import DatabaseAwayError
@@ -16,6 +19,7 @@ from simcore.spec.errors import InputError
 
 SQLITE_FILE = "traincast.sqlite3"
 _PATIENCE_S = 30
+_TRUSTED_FOR_S = 0.1
 # The server has become a standby, or gave up on a stalled transaction.
 _PASSING_STATES = ("25006", "25P03")
 _POSTGRES_OPTIONS = {
@@ -113,8 +117,21 @@ def sqlite_database(path: object) -> Database:
 def _postgres_engine(url: URL) -> Engine:
     options = {name: value for name, value in _POSTGRES_OPTIONS.items() if name not in url.query}
     engine = create_engine(
-        url, connect_args=options, pool_pre_ping=True, pool_size=10, max_overflow=10, pool_timeout=10
+        url, connect_args=options, pool_size=10, max_overflow=10, pool_timeout=10, pool_use_lifo=True
     )
+
+    @event.listens_for(engine, "checkin")
+    def _note_use(_: object, record: ConnectionPoolEntry) -> None:
+        record.info["used_at"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def _ping_if_rested(connection: Any, record: ConnectionPoolEntry, _: object) -> None:
+        """Replaces a connection that died in the pool. Asking every time would double a busy service's round trips."""
+        if time.monotonic() - record.info.get("used_at", math.inf) > _TRUSTED_FOR_S:
+            try:
+                connection.execute("")
+            except engine.dialect.loaded_dbapi.Error as fault:
+                raise exc.InvalidatePoolError from fault
 
     @event.listens_for(engine, "connect")
     def _configure(connection: Any, _: object) -> None:

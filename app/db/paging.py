@@ -1,6 +1,6 @@
 """Lists in pages, newest first, that stay quick at any depth."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from sqlalchemy import Column, ColumnElement, Row, Select, Table, true
@@ -24,8 +24,12 @@ def newest_first(
         query = query.where(seq < cursor)
     with database.read() as connection:
         rows = connection.execute(query.order_by(seq.desc()).limit(limit + 1)).all()
-    next_cursor = rows[limit - 1].seq if len(rows) > limit else None
-    return Page.model_construct(items=[convert(row) for row in rows[:limit]], next_cursor=next_cursor)
+    return Page.model_construct(items=[convert(row) for row in rows[:limit]], next_cursor=next_cursor(rows, limit))
+
+
+def next_cursor(rows: Sequence[Row[*tuple[Any, ...]]], limit: int) -> int | None:
+    """`rows` were fetched with one to spare, which shows whether another page follows."""
+    return int(rows[limit - 1].seq) if len(rows) > limit else None
 
 
 def search_text(name: str | None) -> str:

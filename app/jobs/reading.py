@@ -1,12 +1,13 @@
 """Jobs as clients see them. Stored documents pass through as bytes, unparsed."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import Row, Select, bindparam, select
 
 from app.db.database import Database
-from app.db.paging import matching, newest_first
+from app.db.paging import matching, next_cursor
 from app.db.tables import LISTED, jobs, results
 from app.errors import NotFoundError
 from app.jobs.progress import progress_of
@@ -15,6 +16,8 @@ from app.wire import Job, JobSummary, Page, Status
 from simcore.spec.errors import ErrorInfo
 
 ANY_STUDY = "study"
+_PAST_THE_END = 2**62
+_SummaryPage = Page[JobSummary]
 AnyRow = Row[*tuple[Any, ...]]
 
 WITH_RESULTS = jobs.outerjoin(results)
@@ -74,17 +77,24 @@ def list_jobs(
     database: Database, words: str | None, status: Status | None, kind: str | None, cursor: int | None, limit: int
 ) -> Page[JobSummary]:
     """Jobs that were submitted by themselves: members are listed with their batch."""
-    chosen = select(jobs.c.seq).where(LISTED, matching(jobs, words))
+    query = _page_query(words, status, kind, limit)
+    with database.read() as connection:
+        rows = connection.execute(query, {"before": _PAST_THE_END if cursor is None else cursor}).all()
+    page = {"items": [summary_fields(row) for row in rows[:limit]], "next_cursor": next_cursor(rows, limit)}
+    return _SummaryPage.model_validate(page)
+
+
+@lru_cache(maxsize=64)
+def _page_query(words: str | None, status: Status | None, kind: str | None, limit: int) -> Select[*tuple[Any, ...]]:
+    """Dashboards ask the same few things all day, and building a query costs as much as running it."""
+    chosen = select(jobs.c.seq).where(LISTED, jobs.c.seq < bindparam("before"), matching(jobs, words))
     if status is not None:
         chosen = chosen.where(jobs.c.status == status)
     if kind is not None:
         chosen = chosen.where(jobs.c.kind != FORECAST if kind == ANY_STUDY else jobs.c.kind == kind)
-    if cursor is not None:
-        chosen = chosen.where(jobs.c.seq < cursor)
     # Choosing the page first lets a search run through the index alone.
     page = chosen.order_by(jobs.c.seq.desc()).limit(limit + 1).correlate(None)
-    query = SUMMARY.where(jobs.c.seq.in_(page))
-    return newest_first(database, query, jobs.c.seq, None, limit, lambda row: JobSummary(**summary_fields(row)))
+    return SUMMARY.where(jobs.c.seq.in_(page)).order_by(jobs.c.seq.desc())
 
 
 def summary_fields(row: AnyRow) -> dict[str, Any]:
