@@ -75,7 +75,8 @@ def goodput_report(
         notes.assume("reliability.restart_s", _RESTART_S, "as published for a 10,000-GPU job", "preset")
     restart_s = _RESTART_S if given.restart_s is None else given.restart_s
     failures = Failures(_mean_between_s(given, gpus, notes), blocking_s, save_s - blocking_s, restart_s)
-    best_s = failures.best_interval_s()
+    step_time_s = training.tokens_per_step / training.tokens_per_s if training else 0.0
+    best_s = max(failures.best_interval_s(), step_time_s)  # A checkpoint falls between steps.
     interval_s = given.interval_s or best_s
     if interval_s < failures.background_s:
         message = f"found {interval_s:g} s; expected at least the {failures.background_s:.0f} s that a save takes"

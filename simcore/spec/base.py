@@ -35,12 +35,13 @@ def _not_a_flag(value: object) -> object:
     return value
 
 
-Count = Annotated[int, Field(ge=1, le=2**40), BeforeValidator(_not_a_flag)]
-Index = Annotated[int, Field(ge=0, le=2**40), BeforeValidator(_not_a_flag)]
-Bytes = Annotated[int, Field(ge=0, le=2**60), BeforeValidator(_not_a_flag)]
-Positive = Annotated[float, Field(ge=1e-9, le=1e21), BeforeValidator(_not_a_flag)]
-NonNegative = Annotated[float, Field(ge=0, le=1e21), BeforeValidator(_not_a_flag)]
-Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_flag)]
+NOT_A_FLAG = BeforeValidator(_not_a_flag)
+Count = Annotated[int, Field(ge=1, le=2**40), NOT_A_FLAG]
+Index = Annotated[int, Field(ge=0, le=2**40), NOT_A_FLAG]
+Bytes = Annotated[int, Field(ge=0, le=2**60), NOT_A_FLAG]
+Positive = Annotated[float, Field(ge=1e-9, le=1e21), NOT_A_FLAG]
+NonNegative = Annotated[float, Field(ge=0, le=1e21), NOT_A_FLAG]
+Share = Annotated[float, Field(ge=0, le=1), NOT_A_FLAG]
 Label = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 
 

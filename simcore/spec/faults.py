@@ -4,10 +4,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from simcore.spec.base import Bytes, Count, Index, Input, NonNegative, Positive
+from simcore.spec.base import NOT_A_FLAG, Bytes, Count, Index, Input, NonNegative, Positive, Share
 from simcore.spec.network_faults import NetworkFaults
 
-Factor = Annotated[float, Field(ge=1, le=1000)]
+Factor = Annotated[float, Field(ge=1, le=1000), NOT_A_FLAG]
 
 
 class SlowGpu(Input):
@@ -29,7 +29,7 @@ class Faults(NetworkFaults):
     """GPUs that compute slowly."""
     slow_nodes: tuple[SlowNode, ...] = ()
     """Nodes whose GPUs all do."""
-    jitter: Annotated[float, Field(ge=0, le=1)] = 0.0
+    jitter: Share = 0.0
     """Relative standard deviation of each rank's compute time for one micro-batch."""
     trials: Count = 1
     """Steps to draw, for the distribution of step time."""

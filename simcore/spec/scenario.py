@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Discriminator, Field, Tag
 
-from simcore.spec.base import Count, Input, Label, Positive
+from simcore.spec.base import NOT_A_FLAG, Count, Input, Label, Positive
 from simcore.spec.cluster import ClusterSpec
 from simcore.spec.collective_options import CollectiveOptions
 from simcore.spec.errors import InputError
@@ -40,7 +40,7 @@ def _workload_form(workload: object) -> str | None:
     named_file = isinstance(workload, FileWorkload) or (
         isinstance(workload, dict) and workload.keys() & {"file", "upload"}
     )
-    return "(file)" if kind is None and named_file else f"({kind})"
+    return "(file)" if kind is None and named_file else f"({kind})".lower()
 
 
 Workload = Annotated[
@@ -61,7 +61,7 @@ class Options(Input):
     """`flow` also shares links between collectives that overlap in time."""
     routing: Literal["balanced", "ecmp"] = "balanced"
     """Traffic spreads evenly over equal paths, or each flow is hashed onto one."""
-    seed: Annotated[int, Field(ge=0, lt=2**64)] = 0
+    seed: Annotated[int, Field(ge=0, lt=2**64), NOT_A_FLAG] = 0
     """Of every random draw: jitter, routing hashes, placement and failures."""
     strict: bool = False
     """A warning becomes a refusal."""

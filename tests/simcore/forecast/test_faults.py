@@ -88,6 +88,7 @@ def test_days_and_cost_follow_goodput_and_an_asynchronous_save_helps():
     assert goodput.days == approx(1e12 / (256 * 4096) * result.step_time_s / goodput.goodput / 86_400)
     assert goodput.cost == approx(goodput.days * 24 * 64 * 2)
     assert run(interruptions_per_week=7, asynchronous=True).goodput.goodput > goodput.goodput
+    assert run(save_s=0).goodput.best_interval_s == approx(result.step_time_s)
     assert "no-progress" in codes(run(interruptions_per_week=1e6))
 
 

@@ -19,6 +19,7 @@ TRAINING = {"kind": "training", "model": "llama3-8b"}
         ({"workload": {"file": "a", "upload": "b"}}, "workload", "found both"),
         ({"workload": TRAINING, "faults": {"jitter": float("nan")}}, "faults.jitter", "found 'nan'"),
         ({"workload": TRAINING, "faults": {"slow_gpus": [{"rank": 1}]}}, "faults.slow_gpus.0.factor", "is required"),
+        ({"workload": {**TRAINING, "kind": "Training"}, "faults": {"jitter": True}}, "faults.jitter", "a number"),
         ({}, "workload", "is required"),
         ({"workload": TRAINING, "faults": {"slow_gpus": {"rank": 1}}}, "faults.slow_gpus", "values; expected a list"),
         ({"workload": TRAINING, "faults": 3}, "faults", "found '3'; expected keys and values"),
