@@ -1,5 +1,6 @@
 """CPU time of plan search, of the purchase grid, and of `traincast check` from a cold start."""
 
+import compileall
 import resource
 import subprocess
 import sys
@@ -48,7 +49,9 @@ def _study(name: str) -> Work:
 
 
 def cold_check_s() -> float:
-    """The least of three whole processes, imports included."""
+    """The least of three whole processes, imports included, with bytecode as an installation leaves it."""
+    for package in ("app", "simcore"):
+        compileall.compile_dir(_EXAMPLE.parent.parent / package, quiet=1)
     command = [sys.executable, "-m", "app.cli", "check", str(_EXAMPLE), "--baseline", str(_EXAMPLE)]
     costs = []
     for _ in range(3):
