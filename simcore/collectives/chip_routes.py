@@ -1,4 +1,4 @@
-"""The line or ring that a group of directly wired chips forms, and the traffic of a collective along it."""
+"""The lines or rings that a group of directly wired chips forms, and the traffic of a collective along them."""
 
 from dataclasses import dataclass
 
@@ -11,6 +11,8 @@ from simcore.network.network import Pattern
 from simcore.spec.groups import CollectiveOp, Groups
 
 _ROUNDING = 1e-6
+_WIRED = 1 + _ROUNDING
+"""Cables between chips that are wired to each other."""
 
 
 @dataclass(frozen=True)
@@ -27,12 +29,30 @@ def route_of(cluster: Cluster, groups: Groups, routing: Routing) -> Route:
     stretch = _mean_cables(cluster, cluster.pairs(ordered, steps, steps + 1), last * len(ordered.members()))
     if groups.size == 2:
         closed = False
-    elif stretch < 1 + _ROUNDING:
-        closed = _mean_cables(cluster, cluster.pairs(ordered, [last], [0]), len(ordered.members())) < 1 + _ROUNDING
+    elif stretch < _WIRED:
+        closed = _mean_cables(cluster, cluster.pairs(ordered, [last], [0]), len(ordered.members())) < _WIRED
     else:
         line, ring = (_both_ways(cluster, ordered, *_slices(groups.size, closed)) for closed in (False, True))
         closed = ring.s_per_byte < line.s_per_byte * (1 - _ROUNDING)
     return Route(ordered, Chain(groups.size, closed, cluster.links or 1, max(1.0, stretch), routing))
+
+
+def axes_of(cluster: Cluster, groups: Groups, routing: Routing) -> tuple[Route, Route] | None:
+    """The rows and the columns of groups that fill a block of a mesh or torus, whose ranks go row by row."""
+    if cluster.wiring not in ("mesh", "torus"):
+        return None
+    members = groups.members()
+    for width in range(2, groups.size // 2 + 1):
+        if groups.size % width or _mean_cables(cluster, cluster.pairs(groups, [0], [width]), len(members)) > _WIRED:
+            continue
+        block = members.reshape(len(members), -1, width)
+        rows, columns = (
+            route_of(cluster, Groups.of(groups.name, tuple(map(tuple, np.concatenate(lines).tolist()))), routing)
+            for lines in (block, block.transpose(0, 2, 1))
+        )
+        if max(rows.chain.stretch, columns.chain.stretch) < _WIRED:
+            return rows, columns
+    return None
 
 
 def pattern_of(cluster: Cluster, route: Route, op: CollectiveOp, groups: Groups, size_bytes: int) -> Pattern:

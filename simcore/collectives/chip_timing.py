@@ -1,6 +1,6 @@
 """The time of a collective on a line or ring of directly wired chips. docs/models/devices.md has the formulas."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Literal
 
 from simcore.hardware.chips import Chip
@@ -80,6 +80,9 @@ class Timing:
     relay_s: float
     read_s: float
     credit_s: float
+
+    def __add__(self, later: "Timing") -> "Timing":
+        return Timing(*(own + other for own, other in zip(astuple(self), astuple(later), strict=True)))
 
     @property
     def transport_s(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Literal, Protocol, runtime_checkable
 
 from simcore.collectives.cost import CommCost, Library
@@ -130,6 +131,10 @@ def _streaming_s(accelerator: Accelerator, moved_bytes: int) -> float:
     return moved_bytes / rate if rate else 0.0
 
 
+def say_fused_is_ideal(notes: Notes) -> None:
+    notes.info("fused-all-reduce", "native is an ideal fused operation; the runtime's needs a width-sharded tensor.")
+
+
 def best_fit(plans: Sequence[Plan], spare_bytes: float) -> Plan:
     """The fastest plan that needs no more than `spare_bytes` beside the input, or else the smallest."""
     fitting = [plan for plan in plans if plan.peak_bytes <= spare_bytes]
@@ -156,12 +161,11 @@ class StrategyLibrary:
             return self.inner.price(op, groups, size_bytes)
         ways = WAYS if self.strategy == "best_fit" else (self.strategy,)
         plans = [all_reduce_plan(way, self.inner, self.accelerator, groups, size_bytes) for way in ways]
-        plan = best_fit(plans, (self.accelerator.memory_bytes or float("inf")) - size_bytes)
+        plan = best_fit(plans, (self.accelerator.memory_bytes or inf) - size_bytes)
         if self.strategy == "best_fit":
-            self.notes.info(
-                "all-reduce-strategy",
-                f"best_fit chose {plan.way} for {groups.name} all-reduces, judging their own buffers against capacity.",
-            )
+            self.notes.info("all-reduce-strategy", f"best_fit chose {plan.way} for {groups.name} all-reduces.")
+        if plan.way == "native" and isinstance(self.inner, CompositeLibrary):
+            say_fused_is_ideal(self.notes)
         return plan.as_one_cost(groups, size_bytes)
 
     def communicator_bytes(self, costs: Iterable[CommCost]) -> int:

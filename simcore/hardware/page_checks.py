@@ -75,14 +75,22 @@ def _cure(before: Pages, after: Pages, queue: Queue, profile: Dispatch, count: i
     return f"{', and '.join(changes)} ({count:,} command{'s' * (count > 1)})", edits
 
 
-def check_placement(pages: Pages, chip: Chip, notes: Notes) -> None:
-    """Shards against the cores that must hold them, and padding that a user would not expect."""
+def placement_findings(pages: Pages, chip: Chip) -> Iterator[Finding]:
+    """An error wherever shards cannot be put on the cores that must hold them."""
     if pages.shards and pages.shards > chip.cores:
         message = f"The tensor is cut into {pages.shards:,} shards, and the chip has {chip.cores} cores for one each."
-        notes.error("too-many-shards", f"{message} Use larger shards, or interleave it.", _INTERLEAVE)
+        yield _unplaced("too-many-shards", f"{message} Use larger shards")
     if pages.shard_bytes > chip.core_memory_bytes:
         message = f"A shard is {pages.shard_bytes:,} B, and a core's memory is {chip.core_memory_bytes:,} B."
-        notes.error("shard-too-large", f"{message} Use smaller shards, or interleave it.", _INTERLEAVE)
+        yield _unplaced("shard-too-large", f"{message} Use smaller shards")
+
+
+def _unplaced(code: str, message: str) -> Finding:
+    return Finding(code=code, severity="error", message=f"{message}, or interleave it.", fixes=(_INTERLEAVE,))
+
+
+def note_padding(pages: Pages, notes: Notes) -> None:
+    """Where it is more than a user would expect."""
     if (growth := pages.buffer_bytes / logical_bytes(pages.tensor)) >= _WORTH_SAYING_PADDING:
         message = (
             f"Padding to whole pages makes the tensor {size(pages.buffer_bytes)}, {growth:.3g} times its elements."

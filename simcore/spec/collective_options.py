@@ -29,4 +29,4 @@ class CollectiveOptions(Input):
     step_latency_us: Annotated[NonNegative, Field(le=1e9)] | None = None
     """What each step of the `plain` library pays, beside the cables' delays."""
     strategy: Strategy | None = None
-    """How a training workload's all-reduces are done."""
+    """How a job's all-reduces are done. `best_fit` takes the fastest for which the job has room."""

@@ -14,10 +14,6 @@ def input_bytes(op: CollectiveOp, ranks: int, size_bytes: int) -> int:
     return ceil_div(size_bytes, ranks) if op == "all_gather" else size_bytes
 
 
-def output_bytes(op: CollectiveOp, ranks: int, size_bytes: int) -> int:
-    return ceil_div(size_bytes, ranks) if op == "reduce_scatter" else size_bytes
-
-
 def collective_program(op: CollectiveOp, plan: Plan, ranks: Sequence[int], held_bytes: int) -> Program:
     """Each phase allocates what it writes and frees what it has consumed; the output is handed on at the end."""
     items: list[Op | Hold] = []

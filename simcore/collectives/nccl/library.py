@@ -16,6 +16,7 @@ from simcore.collectives.nccl.designed import designed_curves, serves
 from simcore.collectives.nccl.layout import Call, Features
 from simcore.collectives.nccl.loads import Placed, layout_of
 from simcore.collectives.nccl.memory import communicator_bytes
+from simcore.collectives.plain import output_bytes
 from simcore.network.cluster import Cluster
 from simcore.spec.calibration import MeasuredCurve
 from simcore.spec.collective_options import CollectiveOptions
@@ -68,7 +69,7 @@ class NcclLibrary:
             latency_s=time_s - size_bytes * curve.load.floor_s_per_byte,
             algorithm=curve.algorithm,
             protocol=curve.protocol,
-            working_bytes=-(-size_bytes // groups.size) if op == "reduce_scatter" else size_bytes,
+            working_bytes=output_bytes(op, groups.size, size_bytes),
             traffic=tuple((pattern, unit * size_bytes) for pattern, unit in curve.load.traffic),
         )
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import inf
 
 from simcore.collectives.cost import Library
+from simcore.collectives.plain import output_bytes
 from simcore.collectives.strategies import WAYS, Phase, Plan, StrategyLibrary, Way, all_reduce_plan
 from simcore.collectives.tenstorrent import TenstorrentLibrary
 from simcore.engine.run import Run
@@ -20,7 +21,7 @@ from simcore.spec.groups import bus_factor
 from simcore.spec.operations import CollectiveWorkload, Strategy
 from simcore.spec.result import Bound, Memory
 from simcore.spec.result_operations import CollectiveReport, StrategyReport
-from simcore.workloads.operations import collective_program, input_bytes, output_bytes
+from simcore.workloads.operations import collective_program, input_bytes
 
 
 def prepare(context: Context) -> Prepared:

@@ -8,7 +8,7 @@ from simcore.forecast.site import open_site
 from simcore.hardware.chips import Chip, paged_chip
 from simcore.hardware.dispatch import DISPATCH_BUFFER_BYTES, HUGEPAGE_BYTES, Queue, commands, queue_time_s
 from simcore.hardware.host_link import BLOCKING_COPY_S, PINNED_COPY_SHARE, host_transfer_s, queue_rates
-from simcore.hardware.page_checks import check_placement, transfer_findings
+from simcore.hardware.page_checks import note_padding, placement_findings, transfer_findings
 from simcore.hardware.pages import Pages, paginate
 from simcore.spec.accelerator import Accelerator
 from simcore.spec.findings import Notes
@@ -78,9 +78,9 @@ def _paged(
     if not queue.is_limited:
         given = [name for name in _LIMITS_OF_2023 if _is_changed(workload, name)]
         _say_unused(given, "only the 2023 profiles have that limit", notes)
-    check_placement(pages, chip, notes)
+    note_padding(pages, notes)
     report = TransferReport(feasible=False, pages=pages.count, page_bytes=pages.page_bytes, tensor=pages.report(chip))
-    if failures := list(transfer_findings(pages, chip, queue, workload.direction)):
+    if failures := [*placement_findings(pages, chip), *transfer_findings(pages, chip, queue, workload.direction)]:
         notes.add(*failures)
         return 0.0, report
     sent = commands(pages, chip, queue, workload.direction)

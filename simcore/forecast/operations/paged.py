@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from simcore.collectives.chip_timing import Chain, Timing, Workers
-from simcore.collectives.strategies import Phase, Plan, Way, all_reduce_plan
+from simcore.collectives.strategies import Phase, Plan, Way, all_reduce_plan, say_fused_is_ideal
 from simcore.collectives.tenstorrent import TenstorrentLibrary, Tuning
 from simcore.forecast.operations.job import CollectiveJob
 from simcore.hardware import shape_rules
-from simcore.hardware.page_checks import check_placement
+from simcore.hardware.page_checks import note_padding, placement_findings
 from simcore.hardware.pages import TILE_BYTES, Pages, ceil_div
 from simcore.hardware.runs import Slicing, contiguous_reads, contiguous_writes, has_runs
 from simcore.hardware.shape_rules import Objection, Wiring
@@ -57,7 +57,8 @@ class PagedCollective:
         workload, pages = job.workload, job.pages
         _check_fields(job, notes)
         if pages:
-            check_placement(pages, library.chip, notes)
+            notes.add(*placement_findings(pages, library.chip))
+            note_padding(pages, notes)
         tuning = Tuning(workload.fabric_routing or "1d")
         chain = library.tuned(tuning).route(job.groups).chain
         workers = _workers(job, library, chain, notes)
@@ -68,10 +69,7 @@ class PagedCollective:
 
     def objections(self) -> dict[Way, Objection]:
         job, release = self.job, self.job.workload.release or "current"
-        on_mesh = (
-            self.chain.routing == "2d" and self.library.cluster.wiring in ("mesh", "torus") and job.groups.size > 3
-        )
-        wiring = Wiring(self.chain.closed, on_mesh)
+        wiring = Wiring(self.chain.closed, self.chain.routing == "2d" and self.library.has_two_axes())
         found: dict[Way, Objection | None] = {
             "scatter_gather": shape_rules.against_scatter_gather(
                 job.pages, job.groups.size, job.scatter_dim, wiring, release
@@ -98,9 +96,7 @@ class PagedCollective:
         """The report with its transactions, and a sentence on what limits the longest phase."""
         job, costs = self.job, plan.costs
         if plan.way == "native" and job.pages is None:
-            self.notes.info(
-                "fused-all-reduce", "native is an ideal fused operation; the runtime's needs a width-sharded tensor."
-            )
+            say_fused_is_ideal(self.notes)
         longest = max(costs, key=lambda cost: cost.time_s)
         op = "reduce_scatter" if longest.op == "all_reduce" else longest.op
         limit, message = _limit(self.library.timing(op, job.groups, longest.size_bytes))

@@ -77,3 +77,11 @@ def test_the_large_tensors_of_a_training_job_get_the_same_check():
     )
     assert {"page-too-large", "command-too-large"} <= codes(old)
     assert not {"page-too-large", "command-too-large"} & codes(new)
+
+
+@pytest.mark.parametrize(("side", "code"), [(512, "too-many-shards"), (1024, "shard-too-large")])
+def test_a_tensor_whose_shards_have_no_place_cannot_be_moved_until_it_is_interleaved(side, code):
+    tensor = {"shape": [8192, 8192], "placement": "block", "shard_shape": [side, side]}
+    result = simulate(scenario(tensor))
+    assert (result.transfer.feasible, result.step_time_s) == (False, None)
+    assert simulate(with_edits(scenario(tensor), finding(result, code).fixes[0].set)).transfer.feasible
