@@ -1,26 +1,15 @@
-"""The JSON form (`-J`), and the removal of the process environment that it records."""
+"""The JSON form (`-J`)."""
 
-import json
-import re
 from typing import Any
 
 from simcore.formats.nccl_tests.table import TYPE_BYTES, Draft, Row
-from simcore.formats.text import parse_document, read_text
+from simcore.formats.text import parse_document
 from simcore.spec.errors import InputError, quoted
-from simcore.spec.files import Source
 from simcore.spec.limits import require_within
-
-_ENV_KEY = re.compile(r"""["']env["']\s*:\s*""", re.I)
-
-
-def without_environment(source: Source) -> bytes:
-    """A log as UTF-8 with every `env` emptied, since it may hold secrets. This is what may be stored."""
-    return _without_environment(read_text(source)).encode("utf-8", "replace")
 
 
 def read_drafts(text: str, file: str) -> list[Draft]:
-    # Emptied first, so that no message can quote it.
-    document = parse_document(_without_environment(text), file)
+    document = parse_document(text, file)
     results = _member(document, "results", list, file, "")
     require_within("rows", len(results), "rows", file=file)
     config = _member(document, "config", dict, file, "")
@@ -33,18 +22,6 @@ def read_drafts(text: str, file: str) -> list[Draft]:
         test = _test_name(result, document)
         drafts.setdefault(test, Draft(test or None, gpus_per_thread, devices=devices)).rows.append(row)
     return list(drafts.values())
-
-
-def _without_environment(text: str) -> str:
-    kept, position = [], 0
-    while key := _ENV_KEY.search(text, position):
-        try:
-            _, end = json.JSONDecoder(strict=False).raw_decode(text, key.end())
-        except (ValueError, RecursionError):
-            end = len(text)  # Its end cannot be told, so none of what follows is safe to keep.
-        kept.append(text[position : key.end()] + "[]" + "\n" * text.count("\n", key.end(), end))
-        position = end
-    return "".join(kept) + text[position:]
 
 
 def _test_name(result: dict[str, Any], document: dict[str, Any]) -> str:

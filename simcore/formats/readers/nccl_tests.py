@@ -6,6 +6,7 @@ from pydantic import JsonValue
 
 from simcore.formats.format import Format, Head, Parsed
 from simcore.formats.nccl_tests import json_log, text_log
+from simcore.formats.nccl_tests.environment import JSON_START, cleared
 from simcore.formats.nccl_tests.table import finish
 from simcore.formats.text import read_text
 from simcore.spec.benchmark_log import BenchmarkLog, LogTable
@@ -16,21 +17,20 @@ from simcore.spec.findings import Notes
 MOST_TABLES = 256
 MOST_FINDINGS = 20
 _SIGNS = re.compile(r"nthread|busbw|bus_bw|[nr]ccl[ _-](info|tests|version)|\d\s+\d+\s+(float|half|double|bfloat16)\s")
-# A JSON log may be pasted under a comment, or inside a Markdown fence.
-_JSON = re.compile(r"""\s*(?:(?:#|//|```)[^\n]*\n\s*){0,5}(?=\{\s*["}])""")
 _HEAD_BYTES = 2**16
 
 
 def _recognises(head: Head) -> bool:
     """A launcher's chatter, or the environment of a JSON log, can fill the whole head."""
-    if _SIGNS.search(head.text.lower()) or (_JSON.match(head.text) and '"env"' in head.text):
+    if _SIGNS.search(head.text.lower()) or (JSON_START.match(head.text) and '"env"' in head.text):
         return True
     return len(head.data) >= _HEAD_BYTES and any(sign in head.text for sign in ("known hosts", "PMIX", "UCX "))
 
 
 def _read(source: Source) -> Parsed:
-    text, notes = read_text(source), Notes()
-    is_json = _JSON.match(text)
+    # Cleared first, so that no message can quote a secret and a stored log reads like the original.
+    text, notes = cleared(read_text(source)), Notes()
+    is_json = JSON_START.match(text)
     if is_json:
         body = "\n" * is_json[0].count("\n") + text[is_json.end() :].rstrip().removesuffix("```")
         drafts = json_log.read_drafts(body, source.name)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from simcore.formats.nccl_tests.json_log import without_environment
+from simcore.formats.nccl_tests.environment import without_environment
 from simcore.formats.registry import read_file
 from simcore.spec.errors import InputError
 from simcore.spec.files import Source
@@ -143,3 +143,27 @@ def test_a_damaged_environment_is_neither_kept_nor_quoted():
     with pytest.raises(InputError) as refusal:
         read(text)
     assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "HF_TOKEN=hunter2",
+        "PASSWORD=one two hunter2",
+        "0: https_proxy=user:hunter2",
+        "[1,0]<stdout>:KEY=a hunter2",
+        'declare -x KEY="a \\" hunter2"',
+        "+ export KEY='a hunter2'",
+        "+ KEY=hunter2 mpirun -x OTHER='a hunter2' all_reduce_perf -b 8",
+        "srun --export=ALL,KEY=hunter2 ./run",
+        "environ({'env': {'KEY': 'a hunter2'}})",
+        'started with ["KEY=a hunter2"]',
+        "KEY=-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----",
+    ],
+)
+def test_variables_printed_in_a_text_log_are_masked_and_the_table_kept(printed):
+    log = f"NCCL_IB_HCA=hfi1_0\n{text_log()}"
+    kept = without_environment(Source.of_bytes("run.log", f"{printed}\n{log}".encode())).decode()
+    assert "hunter2" not in kept
+    assert kept.split("\n", printed.count("\n") + 1)[-1] == log
+    assert table_of(kept) == table_of(f"{printed}\n{log}")
