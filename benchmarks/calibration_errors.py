@@ -13,7 +13,7 @@ from simcore.studies.logged_sweeps import LoggedSweep
 
 
 def main() -> None:
-    by_sweep = [points for sweep in measured_sweeps() if (points := _left_out(sweep))]
+    by_sweep = [points for sweep in measured_sweeps() if not sweep.is_erratic and (points := _left_out(sweep))]
     every = [point for points in by_sweep for point in points]
     large = [point for point in every if point.size_bytes >= SCORED_FROM_BYTES]
     for title, points in (("all sizes", every), ("1 MiB and more", large)):

@@ -19,8 +19,7 @@ from simcore.studies.collective_fit import Vector, size_weights, softened
 Figures = dict[str, dict[str, float]]
 PRIORS: Figures = {"shared": SHARED, **GENERATIONS, **FABRICS}
 KEYS = [(owner, name) for owner, figures in PRIORS.items() for name in figures]
-# Sweeps on shared Slingshot machines jump severalfold from one size to the next.
-NOISY_FABRICS, NOISY_WEIGHT = ("slingshot",), 0.3
+ERRATIC_WEIGHT = 0.3
 PRIOR_WEIGHT, SHARE_PRIOR_WEIGHT = 0.22, 0.6
 STEP = 1e-3
 
@@ -79,7 +78,7 @@ def fit(trials: Sequence[Trial]) -> Figures:
 
 def _weights(sweep: Sweep, sweeps_of_source: int) -> Vector:
     """A source with many sweeps says more than a source with one, but not in proportion."""
-    trust = NOISY_WEIGHT if sweep.cluster.get("fabric") in NOISY_FABRICS else 1.0
+    trust = ERRATIC_WEIGHT if sweep.is_erratic else 1.0
     weights: Vector = np.sqrt(trust * size_weights(sweep.points) * sweeps_of_source**-0.25)
     return weights
 

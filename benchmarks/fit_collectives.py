@@ -63,7 +63,7 @@ def _summary(title: str, trials: Sequence[Trial], log_errors: Sequence[list[floa
         abs(math.expm1(error))
         for trial, row in zip(trials, log_errors, strict=True)
         for (size_bytes, _), error in zip(trial.sweep.points, row, strict=True)
-        if size_bytes >= SCORED_FROM_BYTES
+        if size_bytes >= SCORED_FROM_BYTES and not trial.sweep.is_erratic
     )
     p90 = errors[math.ceil(0.9 * len(errors)) - 1]
     return f"{title}: {len(errors)} times of 1 MiB and more, median {statistics.median(errors):.1%}, p90 {p90:.1%}"

@@ -15,6 +15,8 @@ LEFT_OUT_FILE = MEASURED_FILE.with_name("left_out_errors.json")
 SCORED_FROM_BYTES = 10**6
 # Where one host thread launches for eight GPUs, or PyTorch does the timing, shorter calls measure the host.
 HOST_BOUND_BELOW_BYTES = 128 * 2**20
+# Whose published times jump severalfold from one size to the next.
+ERRATIC_FABRICS = ("slingshot",)
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,11 @@ class Sweep:
     @property
     def ranks(self) -> int:
         return self.nodes * self.ranks_per_node
+
+    @property
+    def is_erratic(self) -> bool:
+        """Such sweeps are all that is known of their fabric, so they are fitted, but judged apart from the rest."""
+        return self.cluster.get("fabric") in ERRATIC_FABRICS
 
     @property
     def label(self) -> str:

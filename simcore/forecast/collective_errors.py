@@ -5,7 +5,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from simcore.collectives.cost import Library
-from simcore.collectives.measured import left_out_errors, measured_sweeps
+from simcore.collectives.measured import ERRATIC_FABRICS, left_out_errors, measured_sweeps
 from simcore.collectives.nccl.constants import FAMILIES
 from simcore.collectives.nccl.library import NcclLibrary
 from simcore.hardware.accelerators import accelerator
@@ -24,6 +24,7 @@ class _Time(NamedTuple):
     op: str
     family: str
     spans: bool
+    erratic: bool
     ranks: int
     octave: float
     ratio: float
@@ -55,7 +56,9 @@ def collective_error_range(
             basis="90th percentile of the calibration's errors on sizes left out of its fit",
             extrapolated=not sizes[0] <= size_bytes <= sizes[-1],
         )
-    spread = _spread(op, library.family, menu.call.layout.nodes > 1, round(math.log2(size_bytes)))
+    spans = menu.call.layout.nodes > 1
+    erratic = spans and menu.call.fabric.name in ERRATIC_FABRICS
+    spread = _spread(op, library.family, spans, erratic, round(math.log2(size_bytes)))
     floor_s = size_bytes * min(curve.load.floor_s_per_byte for curve in menu.curves)
     return ErrorRange(
         low_s=min(time_s, max(floor_s, time_s * spread.low)),
@@ -69,9 +72,9 @@ def collective_error_range(
 
 
 @lru_cache(maxsize=1024)
-def _spread(op: CollectiveOp, family: str, spans: bool, octave: int) -> _Spread:
+def _spread(op: CollectiveOp, family: str, spans: bool, erratic: bool, octave: int) -> _Spread:
     """Of the most alike set of measured times that is large enough to speak."""
-    scoped = [time for time in _times() if time.spans == spans]
+    scoped = [time for time in _times() if (time.spans, time.erratic) == (spans, erratic)]
     nearest = min(max(octave, min(time.octave for time in scoped)), max(time.octave for time in scoped))
     near = [time for time in scoped if abs(time.octave - nearest) <= SIZE_OCTAVES]
     choices = (
@@ -99,7 +102,8 @@ def _times() -> tuple[_Time, ...]:
     times = []
     for sweep, errors in zip(measured_sweeps(), left_out_errors(), strict=True):
         generation = accelerator(sweep.cluster["accelerator"]).generation
-        kind = sweep.source, sweep.op, FAMILIES.get(generation, generation), sweep.nodes > 1, sweep.ranks
+        family = FAMILIES.get(generation, generation)
+        kind = sweep.source, sweep.op, family, sweep.nodes > 1, sweep.is_erratic, sweep.ranks
         for (size_bytes, _), error in zip(sweep.points, errors, strict=True):
             times.append(_Time(*kind, math.log2(size_bytes), 1 / (1 + error)))
     return tuple(times)
