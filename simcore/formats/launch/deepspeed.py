@@ -43,8 +43,14 @@ def read_deepspeed(text: str, file: str) -> Parsed:
     if half and brain:
         raise book.refusal("fp16.enabled", "only one of fp16 and bf16 to be enabled")
     book.put("runtime.precision", "fp16" if half else "bf16" if brain else None)
+    switches = book.entries.keys() & {"fp16.enabled", "bf16.enabled", "bfloat16.enabled"}
+    if all(book.truth(name) is False for name in switches):
+        message = f"{file} enables neither bf16 nor fp16, so DeepSpeed would train in fp32; 16 bits were assumed."
+        book.notes.warn("precision-assumed", message)
     book.put("runtime.grad_dtype", book.choice("data_types.grad_accum_dtype", _WIDTHS))
     book.choice("optimizer.type", _ADAMS)
+    for key in ("partition_activations", "cpu_checkpointing", "contiguous_memory_optimization", "profile"):
+        book.choice(f"activation_checkpointing.{key}", {"false": True})
     _zero(book)
     # Given the whole batch alone, DeepSpeed does not accumulate.
     only_whole = book.entries.keys().isdisjoint(("gradient_accumulation_steps", "train_micro_batch_size_per_gpu"))

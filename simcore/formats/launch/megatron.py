@@ -36,7 +36,8 @@ _IRRELEVANT = re.compile(
     |no-create-attention-mask-in-dataloader|(no-)?log-.*|logging-level|timing-log-.*|tensorboard-.*|wandb-.*|eval-.*
     |(no-)?(save|load)(-.*)?|finetune|.*ckpt-.*|async-save|pretrained-checkpoint|use-checkpoint-args|(no-)?one-logger.*
     |(pytorch-)?profile.*|use-pytorch-profiler|manual-gc.*|no-check-for-nan-in-loss-and-grad|use-cpu-initialization
-    |use-mcore-models|enable-experimental
+    |use-mcore-models|enable-experimental|seq-len-interpolation-factor|sgd-momentum|data-parallel-random-init
+    |disable-gloo-process-groups
     )""",
     re.VERBOSE,
 )
@@ -91,6 +92,9 @@ def _plan(book: KeyBook) -> None:
     book.put_count("parallel.etp", "--expert-tensor-parallel-size")
     book.put("parallel.sequence_parallel", book.switch("--sequence-parallel"))
     book.put("parallel.cp_mode", book.choice("--cp-comm-type", CONTEXT_MODES, "parallel.cp_mode"))
+    if (ulysses := book.count("--ds-sequence-parallel-size", "parallel.cp") or 1) > 1:
+        book.put("parallel.cp", ulysses)
+        book.put("parallel.cp_mode", "all_to_all")
     zero: int | None = int(book.switch("--use-distributed-optimizer"))
     if book.switch("--use-megatron-fsdp", "--use-custom-fsdp"):
         zero = book.choice("--data-parallel-sharding-strategy", SHARDING, "parallel.zero") or zero
@@ -99,7 +103,10 @@ def _plan(book: KeyBook) -> None:
     deepspeed = book.switch("--deepspeed")
     book.put("runtime.framework", "deepspeed" if deepspeed else "megatron")
     if deepspeed:
-        book.put_count("parallel.zero", "--zero-stage", least=0)
+        if book.put_count("parallel.zero", "--zero-stage", least=0) == 0 and book.switch("--bf16"):
+            book.put("parallel.zero", 1)
+            message = f"{book.file}: DeepSpeed's bf16 optimizer shards its state even at stage 0, so zero 1 was used."
+            book.notes.info("bf16-optimizer", message)
     else:
         book.put("parallel.zero", zero)
 
@@ -185,6 +192,8 @@ def _restated_defaults(book: KeyBook) -> None:
         "--optimizer-offload-fraction": ("1", "1.0"),
         "--recompute-modules": ("core_attn",),
         "--moe-token-dispatcher-type": ("alltoall",),
+        "--empty-unused-memory-level": ("0",),
+        "--rerun-mode": ("disabled",),
         "--main-grads-dtype": ("fp32",),
         "--main-params-dtype": ("fp32",),
     }

@@ -7,7 +7,14 @@ from simcore.formats.launch.patterns import layer_flags
 
 _TOKENIZER = ("--tokenizer-type", "--tokenizer-model")
 _VOCABULARIES = {"gpt2bpetokenizer": 50_257, "llama2tokenizer": 32_000, "llama3tokenizer": 128_256}
-_NAMED_VOCABULARIES = ((r"llama[-_]?3", 128_256), (r"llama[-_]?2|mixtral", 32_000), (r"deepseek[-_]?v3", 129_280))
+_NAMED_VOCABULARIES = (
+    (r"qwen", 151_936),
+    (r"llama[-_]?3", 128_256),
+    (r"llama[-_]?2|mixtral", 32_000),
+    (r"deepseek[-_]?v3", 129_280),
+    (r"deepseek[-_]?v2", 102_400),
+    (r"gpt[-_]?2", 50_257),
+)
 _LATENT = {
     "kv_lora_rank": ("--kv-lora-rank", 32),
     "qk_nope_head_dim": ("--qk-head-dim", 128),
@@ -70,15 +77,15 @@ def _small_parts(book: KeyBook) -> None:
 
 def _vocabulary(book: KeyBook) -> None:
     """Scripts seldom state it, since the tokenizer does."""
-    flag = book.first("--vocab-size", "--padded-vocab-size")
+    flag = book.first("--vocab-size", "--padded-vocab-size", "--pad-vocab-size-to")
     if flag in book.entries:
         book.put_count("model.vocab", flag)
         return
     kind, path = (book.entries[name].text.lower() if name in book.entries else "" for name in _TOKENIZER)
     kind = kind or "gpt2bpetokenizer" * ("--merge-file" in book.entries)
-    named = (size for pattern, size in _NAMED_VOCABULARIES if re.search(pattern, path))
+    named = (size for name in (kind, path) for pattern, size in _NAMED_VOCABULARIES if re.search(pattern, name))
     if vocab := _VOCABULARIES.get(kind) or next(named, None):
-        book.text(_TOKENIZER[kind not in _VOCABULARIES])
+        book.text(_TOKENIZER[bool(path) and kind not in _VOCABULARIES])
         book.put("model.vocab", vocab)
         book.notes.info("assumed-vocabulary", f"{book.file} has no --vocab-size; its tokenizer usually has {vocab:,}.")
 

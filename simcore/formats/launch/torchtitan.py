@@ -186,4 +186,6 @@ def _kernels(book: KeyBook) -> None:
     offloaded = book.switch("training.enable_cpu_offload")
     book.put("runtime.offload_optimizer", offloaded or None)
     book.put("runtime.offload_weights", offloaded or None)
+    book.choice(_parallel(book, "disable_loss_parallel"), {"false": True})
+    book.choice("optimizer.implementation", {"fused": True})
     book.choice("optimizer.name", dict.fromkeys(("adam", "adamw"), True))

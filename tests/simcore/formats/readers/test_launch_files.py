@@ -200,3 +200,36 @@ def test_refusals_name_file_line_and_cause(text, words, line):
     with pytest.raises(InputError, match=words) as refusal:
         read(text)
     assert (refusal.value.info.file, refusal.value.info.line) == ("given", line)
+
+
+@pytest.mark.parametrize(
+    ("flags", "vocab"),
+    [
+        ("--tokenizer-type HuggingFaceTokenizer --tokenizer-model Qwen/Qwen3-8B", 151_936),
+        ("--tokenizer-type DeepSeekV2Tokenizer", 102_400),
+        ("--tokenizer-type PretrainedFromHF --pad-vocab-size-to 250880", 250_880),
+    ],
+)
+def test_a_script_without_vocab_size_takes_it_from_its_other_flags(flags, vocab):
+    assert fields(SHAPE.replace("--vocab-size 32000", flags))["model.vocab"] == vocab
+
+
+def test_deepspeed_s_sequence_parallelism_is_context_parallelism_by_all_to_all():
+    found = fields(f"{SHAPE} --deepspeed --ds-sequence-parallel-size 4")
+    assert (found["parallel.cp"], found["parallel.cp_mode"]) == (4, "all_to_all")
+
+
+@pytest.mark.parametrize(("enabled", "warned"), [(False, True), (True, False), ("auto", False)])
+def test_a_deepspeed_file_that_would_train_in_fp32_says_so(enabled, warned):
+    parsed = read(json.dumps({"train_batch_size": 8, "bf16": {"enabled": enabled}}))
+    assert ("precision-assumed" in codes(parsed)) == warned
+
+
+def test_a_feature_that_is_switched_off_needs_no_assessing():
+    document = {"train_batch_size": 8, "activation_checkpointing": {"cpu_checkpointing": False, "profile": True}}
+    assert list(read(json.dumps(document)).record.not_assessed) == ["activation_checkpointing.profile"]
+
+
+@pytest.mark.parametrize(("precision", "zero"), [("--bf16", 1), ("--fp16", 0)])
+def test_deepspeed_s_bf16_optimizer_is_sharded_at_stage_0(precision, zero):
+    assert fields(f"{SHAPE.replace('--bf16', precision)} --deepspeed --zero-stage 0")["parallel.zero"] == zero
