@@ -6,7 +6,7 @@ workload:
   seq_len: 4096
   global_batch: 8192
   micro_batch: 1
-  parallel: {tp: 1, pp: 16, ep: 64, zero: 1, schedule: dualpipe}
-  runtime: {framework: nemo, precision: fp8, recompute: full, dispatch: by_node}
+  parallel: {tp: 1, pp: 16, ep: 64, zero: 1}
+  runtime: {framework: nemo, precision: fp8, recompute_layers: 3, overlap_ep: true, dispatch: by_node}
   routing: {most_nodes: 4}
 cluster: {accelerator: h100-sxm, gpus: 2048}

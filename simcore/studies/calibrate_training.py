@@ -33,16 +33,19 @@ Floats = NDArray[np.float64]
 
 _QUANTITIES: tuple[Any, ...] = "step_time_s", "allocated_bytes", "reserved_bytes", "device_bytes"
 _SPREADS = {
-    "compute_scale": 0.1,
-    "communication_scale": 0.35,
-    "launch_scale": 0.3,
-    "state_scale": 0.08,
-    "activation_scale": 0.15,
+    "compute_scale": 0.04,
+    "communication_scale": 0.2,
+    "launch_scale": 0.15,
+    "state_scale": 0.05,
+    "activation_scale": 0.1,
     "slack_scale": 0.6,
     "runtime_scale": 0.6,
 }
-"""How far each factor's logarithm is expected to stray; about what separates the sources of the built-in fit."""
-_NOISE = 0.01
+"""How far each factor's logarithm usually strays. The pull is Student's t: a small gap is partly put down to chance,
+and a large one is believed."""
+_DEGREES_OF_FREEDOM, _REWEIGHTINGS = 2, 8
+_NOISE = 0.02
+"""The model's own error from one plan to the next, which no factor should chase."""
 _STEP, _ROUNDS = 0.02, 3
 _MOST_LOG = float(np.log(8))
 _POOR_ERROR = 0.1
@@ -101,8 +104,12 @@ def _forecasts(subjects: Sequence[_Subject], logs: Floats) -> Floats:
 def _solve(slopes: Floats, wanted: Floats) -> Floats:
     known = np.isfinite(wanted)
     rows = slopes[known] / _NOISE
-    normal = rows.T @ rows + np.diag(np.array(list(_SPREADS.values())) ** -2.0)
-    return np.asarray(np.clip(np.linalg.solve(normal, rows.T @ wanted[known] / _NOISE), -_MOST_LOG, _MOST_LOG))
+    usual = np.array(list(_SPREADS.values())) ** 2
+    variances = 4 * usual
+    for _ in range(_REWEIGHTINGS):
+        logs = np.linalg.solve(rows.T @ rows + np.diag(1 / variances), rows.T @ wanted[known] / _NOISE)
+        variances = (_DEGREES_OF_FREEDOM * usual + logs**2) / (_DEGREES_OF_FREEDOM + 1)
+    return np.asarray(np.clip(logs, -_MOST_LOG, _MOST_LOG))
 
 
 def _scenario(study: CalibrateTraining, index: int) -> dict[str, Any]:
