@@ -53,6 +53,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 $(PACKAGES): requirements-dev.txt pyproject.toml | $(BIN)/pip
+	@echo 'Installing the Python packages, which takes a minute or two.'
 	$(BIN)/pip install --quiet --disable-pip-version-check --requirement requirements-dev.txt
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --no-build-isolation --editable .
 	@touch $@

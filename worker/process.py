@@ -12,7 +12,7 @@ import psutil
 from worker.channel import Channel
 
 _SILENCE_IN_A_MESSAGE_S = 30
-_SECRETS = ("TRAINCAST_DATABASE_URL", "TRAINCAST_BROKER_URL", "TRAINCAST_TOKEN", "PGPASSWORD")
+_SECRETS = ("TRAINCAST_DATABASE_URL", "TRAINCAST_BROKER_URL", "TRAINCAST_TOKEN", "PGPASSWORD", "POSTGRES_PASSWORD")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 # Linux kills an engine when the thread that started it ends, so one lasting thread starts them all.

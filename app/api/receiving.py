@@ -60,6 +60,6 @@ def _is_log(source: Source, roles: tuple[Role, ...]) -> bool:
 def _reopened(stream: IO[bytes]) -> io.BufferedReader:
     """A handle that a reader may close. Handles share one position, so they are used one after another."""
     stream.flush()
-    copy = io.BufferedReader(io.FileIO(os.dup(stream.fileno())))
+    copy: io.BufferedReader = io.BufferedReader(io.FileIO(os.dup(stream.fileno())))
     copy.seek(0)
     return copy
