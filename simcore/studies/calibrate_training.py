@@ -36,14 +36,16 @@ _SPREADS = {
     "compute_scale": 0.04,
     "communication_scale": 0.2,
     "launch_scale": 0.15,
-    "state_scale": 0.05,
-    "activation_scale": 0.1,
+    "state_scale": 0.06,
+    "activation_scale": 0.12,
     "slack_scale": 0.6,
     "runtime_scale": 0.6,
 }
-"""How far each factor's logarithm usually strays. The pull is Student's t: a small gap is partly put down to chance,
-and a large one is believed."""
-_DEGREES_OF_FREEDOM, _REWEIGHTINGS = 2, 8
+"""How far each factor's logarithm usually strays."""
+_DEGREES_OF_FREEDOM = np.array([2, 2, 2, 1e6, 1e6, 1e6, 1e6])
+"""The pull on time is Student's t: a small gap is partly put down to chance, and a large one is believed. That on
+memory is normal, since its factors are nearly collinear and would trade large changes against each other."""
+_REWEIGHTINGS = 8
 _NOISE = 0.02
 """The model's own error from one plan to the next, which no factor should chase."""
 _STEP, _ROUNDS = 0.02, 3
