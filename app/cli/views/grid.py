@@ -57,7 +57,7 @@ def _costs(report: PurchaseReport, chosen: Sequence[tuple[PurchaseCell, CellPlan
     tokens = any(plan.cost_per_million_tokens is not None for _, plan in chosen)
 
     def cost(plan: CellPlan | None) -> str:
-        value = plan and (plan.cost_per_million_tokens if tokens else plan.cost_per_step)
+        value = None if plan is None else plan.cost_per_million_tokens if tokens else plan.cost_per_step
         return "" if value is None else amount(value) if value >= 100 else f"{value:#.4g}"
 
     base_price = report.cells[report.baseline[0] * len(report.columns) + report.baseline[1]].price

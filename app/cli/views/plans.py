@@ -62,7 +62,9 @@ def _ranking(plans: tuple[RankedPlan, ...]) -> Blocks:
     ranks = [text(f"{'~' * plan.too_close}{rank}", "bold green" * (rank == 1)) for rank, plan in enumerate(plans, 1)]
     degrees = [_degrees(_training(plan)) for plan in plans]
     times = [(_step(plan.result.step_time_s or 0), change(plan.behind or None)) for plan in plans]
-    rows = [(rank, *cells, *time) for rank, cells, time in zip(ranks, degrees, times, strict=True)]
+    rows: list[tuple[Cell, ...]] = [
+        (rank, *cells, *time) for rank, cells, time in zip(ranks, degrees, times, strict=True)
+    ]
     rates = [_rates(plan) for plan in plans]
     if is_wide():
         yield table(
