@@ -125,7 +125,7 @@ class TenstorrentLibrary:
             return whole
         ways: list[tuple[_Leg, ...]] = []
         for first, second in permutations(axes):
-            # The axis nearest to the whole buffer moves all of it, and the other one slice. An exchange moves all twice.
+            # One axis moves the whole buffer and the other a slice of it; an all-to-all moves all of it twice.
             part_bytes = size_bytes if op == "all_to_all" else ceil_div(size_bytes, first.chain.ranks)
             outer = self._leg(op, first, first.groups, size_bytes, reads)
             ways.append((outer, self._leg(op, second, second.groups, part_bytes, None)))
