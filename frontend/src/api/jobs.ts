@@ -56,14 +56,15 @@ export const useLaunchFlags = (id: string) =>
 // A draft may be anything that the user typed: it is the service that judges it.
 const scenarioBody = (scenario: Doc) => ({ body: { scenario } as Schemas["JobRequest"] });
 
-export const preview = (scenario: Doc) => answer(client.POST("/api/v1/previews", scenarioBody(scenario)));
+export const preview = (scenario: Doc, signal: AbortSignal) =>
+  answer(client.POST("/api/v1/previews", { ...scenarioBody(scenario), signal }));
 
 /** A forecast that leaves no job behind. The name changes no figure, so typing it asks for nothing. */
 export function usePreview(scenario: Doc | undefined) {
   const { name: _name, ...question } = scenario ?? {};
   return useQuery({
     queryKey: ["preview", question],
-    queryFn: () => preview(question),
+    queryFn: ({ signal }) => preview(question, signal),
     enabled: scenario !== undefined,
     placeholderData: keepPreviousData,
     gcTime: 60_000,

@@ -1462,6 +1462,11 @@ export interface components {
              */
             redundancy?: ("none" | "dual_tor" | "dual_plane") | null;
             /**
+             * Queue Pairs
+             * @description Under ECMP, the connections over which a NIC spreads one transfer, each hashed by itself; 1 by default.
+             */
+            queue_pairs?: number | null;
+            /**
              * Placement
              * @description `compact` runs rank r on GPU r. `scattered` draws the job's nodes from the whole cluster, by `options.seed`.
              */
@@ -1596,7 +1601,7 @@ export interface components {
             step_latency_us?: number | null;
             /**
              * Strategy
-             * @description How a training workload's all-reduces are done.
+             * @description How a job's all-reduces are done. `best_fit` takes the fastest for which the job has room.
              */
             strategy?: ("gather_reduce" | "scatter_gather" | "native" | "auto" | "best_fit") | null;
         };
@@ -1862,7 +1867,7 @@ export interface components {
         };
         /**
          * Cure
-         * @description A change that frees memory, with its own forecast.
+         * @description A change that frees memory, and what it costs.
          */
         Cure: {
             /** Label */
@@ -1890,6 +1895,12 @@ export interface components {
              * @description Time lost, as a share of the present step; negative if the cure is also faster.
              */
             slowdown: number;
+            /**
+             * Estimated
+             * @description From bounds scaled to the present run, not from a forecast of its own. Running it gives the exact figures.
+             * @default false
+             */
+            estimated: boolean;
         };
         /** Distribution */
         Distribution: {
@@ -3510,6 +3521,15 @@ export interface components {
             accelerators: components["schemas"]["Accelerator"][];
             /** Fabrics */
             fabrics: components["schemas"]["Fabric"][];
+            /**
+             * Networks
+             * @description The fields of `cluster` that each `cluster.preset` stands for.
+             */
+            networks: {
+                [key: string]: {
+                    [key: string]: unknown;
+                };
+            };
             /** Models */
             models: components["schemas"]["ModelPreset"][];
         };
@@ -3936,6 +3956,11 @@ export interface components {
              * @description Every expert is padded or cut to this multiple of the mean load. Dropless by default.
              */
             capacity_factor?: number | null;
+            /**
+             * Most Nodes
+             * @description The router keeps each token's experts within this many nodes (DeepSeek-V3: 4). Bears on `by_node` dispatch.
+             */
+            most_nodes?: number | null;
         };
         /**
          * Runtime
@@ -4002,6 +4027,11 @@ export interface components {
              * @description Dispatch and combine run beside another micro-batch's work. DualPipe implies it.
              */
             overlap_ep?: boolean | null;
+            /**
+             * Dispatch
+             * @description `all_to_all` sends a copy of a token for each of its experts; `by_node` one for each node, as DeepEP does.
+             */
+            dispatch?: ("all_to_all" | "by_node") | null;
             /**
              * Grad Dtype
              * @description In which gradients are accumulated and reduced. `bf16` stands for either 16-bit format.
@@ -4802,6 +4832,12 @@ export interface components {
              * @default 1
              */
             launch_scale: number;
+            /**
+             * State Scale
+             * @description Bytes of weights, gradients and optimizer state.
+             * @default 1
+             */
+            state_scale: number;
             /**
              * Activation Scale
              * @description Bytes of activations and logits.

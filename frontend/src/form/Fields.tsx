@@ -3,6 +3,7 @@ import { Plus, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { branches } from "../api/openapi";
 import { isDoc, valueAt } from "../lib/document";
+import { useOnceTrue } from "../lib/hooks";
 import { Button } from "../ui/Button";
 import { FileChip } from "./FileChip";
 import { fieldName } from "./labels";
@@ -40,9 +41,9 @@ export function AnyField({ path }: { path: string }) {
 
 function Group({ path }: { path: string }) {
   const form = useForm();
-  const [used] = useState(valueAt(form.document, path) != null);
+  const opened = useOnceTrue(valueAt(form.document, path) != null || isWithin(form.error?.field, path));
   return (
-    <details className="group full" open={used || isWithin(form.error?.field, path)}>
+    <details className="group full" open={opened}>
       <summary>{fieldName(path)}</summary>
       <Fields path={path} />
     </details>

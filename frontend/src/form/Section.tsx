@@ -1,5 +1,6 @@
-import { type ReactNode, useState } from "react";
+import type { ReactNode } from "react";
 import { valueAt } from "../lib/document";
+import { useOnceTrue } from "../lib/hooks";
 import { isWithin, useForm } from "./scope";
 
 interface Props {
@@ -12,8 +13,7 @@ interface Props {
 export function Section({ title, optional, children }: Props) {
   const { document, error } = useForm();
   const wanted = optional?.some((path) => valueAt(document, path) != null || isWithin(error?.field, path)) ?? true;
-  const [opened, setOpened] = useState(wanted);
-  if (wanted && !opened) setOpened(true);
+  const opened = useOnceTrue(wanted);
   return (
     <details className="section" open={opened}>
       <summary>{title}</summary>

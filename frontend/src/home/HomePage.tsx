@@ -79,7 +79,7 @@ function Question({ example }: { example: Example }) {
       {submit.isPending ? <Spinner /> : <ArrowRight aria-hidden />}
     </>
   );
-  // A reader cannot queue a job, but can open the question.
+  // A reader cannot queue a job, but can open the question, and see a preview of it.
   return useReadOnly() ? (
     <Link className="question" href={draftLink(request)}>
       {content}

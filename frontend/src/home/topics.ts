@@ -9,7 +9,7 @@ const FILES = { title: "Bring your own files", icon: FileStack };
 const OPERATIONS = { title: "Look at one operation", icon: Cpu };
 const TRUST = { title: "Check and calibrate", icon: Target };
 
-export const TOPICS = [PLAN, NETWORK, FAULTS, FILES, OPERATIONS, TRUST];
+export const TOPICS = [PLAN, FAULTS, NETWORK, FILES, OPERATIONS, TRUST];
 
 /** Sorts an example by what it holds, so that a new one needs no entry here. */
 export function topicOf({ kind, scenario, study }: Example) {

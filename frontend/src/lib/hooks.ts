@@ -38,3 +38,10 @@ export function useWidth() {
   }, [element]);
   return [setElement, width] as const;
 }
+
+/** Whether the condition has ever held. What opens for a reason must not close under the cursor when it passes. */
+export function useOnceTrue(condition: boolean): boolean {
+  const [held, setHeld] = useState(condition);
+  if (condition && !held) setHeld(true);
+  return held;
+}

@@ -64,11 +64,11 @@ export function part(name: string): Term {
   return PARTS[name] ?? { label: words(name), colour: NEUTRAL };
 }
 
-/** A span takes its part's colour. Whole backward passes are a shade apart, so that a schedule can be read. */
+/** A span takes its part's colour. Whole passes are shades apart, so that a schedule can be read. */
 export function spanTerm({ name, part: partName }: { name: string; part: string }): Term {
-  return partName === "compute" && name.startsWith("backward")
-    ? { label: "Backward pass", colour: "#74c0f0" }
-    : part(partName);
+  if (partName !== "compute") return part(partName);
+  if (name === "update") return { label: "Gradient exchange and update", colour: "#b9a8ea" };
+  return name.startsWith("backward") ? { label: "Backward pass", colour: "#74c0f0" } : part(partName);
 }
 
 export const group = (name: string): Term => ({ label: words(name), colour: part(`${name}_comm`).colour });

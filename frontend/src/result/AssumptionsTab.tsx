@@ -1,5 +1,5 @@
 import { Link } from "wouter";
-import { fieldValue, plural, seconds } from "../lib/format";
+import { fieldValue, seconds } from "../lib/format";
 import { words } from "../lib/vocabulary";
 import { toYaml } from "../lib/yaml";
 import { Badge } from "../ui/Badge";
@@ -15,8 +15,8 @@ export function AssumptionsTab({ result: { assumptions, error_range: range, engi
       {range && (
         <Card title="How far to trust it">
           <p className="prose">
-            The real time is likely between {seconds(range.low_s)} and {seconds(range.high_s)}, going by{" "}
-            {plural(range.runs, "measured run")}: {range.basis}
+            The real time is likely between {seconds(range.low_s)} and {seconds(range.high_s)}. Basis:{" "}
+            {range.basis.replace(/\.?$/, ".")}
             {range.extrapolated && " This scenario goes beyond the scale that was measured."}
           </p>
           <Link href="/accuracy">See forecasts against measurements</Link>

@@ -4,8 +4,9 @@ import { seconds, tickTime } from "../lib/format";
 import { useWidth } from "../lib/hooks";
 import { useInk } from "../lib/theme";
 import { part } from "../lib/vocabulary";
-import { draw, GUTTER, type Picked, RULER } from "./draw";
-import { arrange, LANE_HEIGHT, spanAt } from "./lanes";
+import { draw, GUTTER, RULER } from "./draw";
+import { arrange, LANE_HEIGHT, type Picked, spanAt } from "./lanes";
+import { revealing, stepped } from "./stepping";
 import { panned, type Viewport, whole, zoomed } from "./viewport";
 import "./timeline.css";
 
@@ -78,10 +79,14 @@ export function TimelineCanvas({ labels, tracks, total_s, view, onView, query }:
       ArrowLeft: (now) => panned(now, -0.2, total_s),
       ArrowRight: (now) => panned(now, 0.2, total_s),
     };
-    const move = moves[event.key];
+    const next = stepped(event.key, lanes, picked, view);
+    const move = next ? (now: Viewport) => revealing(next, now, total_s) : moves[event.key];
     if (!move || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     onView(move);
+    if (!next) return;
+    setPicked(next);
+    event.currentTarget.closest(".timeline")?.scrollTo({ top: next.lane.top - height / 2 });
   };
 
   return (
@@ -96,7 +101,7 @@ export function TimelineCanvas({ labels, tracks, total_s, view, onView, query }:
           <canvas
             ref={canvas}
             tabIndex={0}
-            aria-label="Timeline. Plus and minus zoom, the arrow keys move, and zero shows the whole step."
+            aria-label="Timeline. Plus and minus zoom, left and right move, and full stop, comma, up and down go from span to span."
             style={{ width, height }}
             onPointerDown={(event) => event.currentTarget.setPointerCapture(event.pointerId)}
             onPointerMove={onPointerMove}
@@ -108,7 +113,9 @@ export function TimelineCanvas({ labels, tracks, total_s, view, onView, query }:
           />
         </div>
       </div>
-      <p className="timeline-status small">{picked ? <SpanDetails picked={picked} labels={labels} /> : <Hints />}</p>
+      <p className="timeline-status small" aria-live="polite">
+        {picked ? <SpanDetails picked={picked} labels={labels} /> : <Hints />}
+      </p>
     </>
   );
 }
@@ -137,8 +144,8 @@ function SpanDetails({ picked: { lane, index }, labels }: { picked: Picked; labe
 function Hints() {
   return (
     <span className="muted">
-      Point at a span for its details. Drag or <kbd>←</kbd> <kbd>→</kbd> to move; double-click, <kbd>Ctrl</kbd> + scroll
-      or <kbd>+</kbd> <kbd>−</kbd> to zoom.
+      Point at a span, or step with <kbd>,</kbd> <kbd>.</kbd> <kbd>↑</kbd> <kbd>↓</kbd>, for its details. Drag or{" "}
+      <kbd>←</kbd> <kbd>→</kbd> to move; double-click, <kbd>Ctrl</kbd> + scroll or <kbd>+</kbd> <kbd>−</kbd> to zoom.
     </span>
   );
 }

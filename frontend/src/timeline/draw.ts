@@ -2,7 +2,7 @@ import type { Timeline } from "../api/types";
 import { tickTime } from "../lib/format";
 import type { Ink } from "../lib/theme";
 import { spanTerm } from "../lib/vocabulary";
-import { LANE_HEIGHT, type Lane } from "./lanes";
+import { LANE_HEIGHT, type Lane, type Picked } from "./lanes";
 import { type Mark, marksInSight } from "./marks";
 import { tickStep, type Viewport } from "./viewport";
 
@@ -14,11 +14,6 @@ const SPAN_HEIGHT = LANE_HEIGHT - 2;
 const FADED = "26";
 const PASS = /^(forward|backward|weight)/;
 const SPAN_TEXT = "#0d1320";
-
-export interface Picked {
-  lane: Lane;
-  index: number;
-}
 
 export interface Scene {
   labels: Timeline["labels"];

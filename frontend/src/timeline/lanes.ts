@@ -9,6 +9,11 @@ export interface Lane {
   top: number;
 }
 
+export interface Picked {
+  lane: Lane;
+  index: number;
+}
+
 export const LANE_HEIGHT = 22;
 const STAGE_GAP = 8;
 

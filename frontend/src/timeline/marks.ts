@@ -12,6 +12,9 @@ export interface Mark {
 }
 
 const THINNEST_SPAN = 3;
+/** Where spans crowd, wider ones are bundled too: a lane that alternated between the two would flicker. */
+const THINNEST_IN_A_CROWD = 10;
+const FEWEST_IN_A_BATCH = 8;
 const WIDEST_BUNDLE = 24;
 const WIDEST_GAP = 2;
 
@@ -29,17 +32,24 @@ export function marksInSight(
   const { start_s: starts, duration_s: durations, label, micro_batch } = lane.track;
   const marks: Mark[] = [];
   let bundle: Required<Mark> | undefined;
-  for (let index = firstEndingAfter(lane, start_s); index < starts.length; index++) {
+  const firstInSight = firstEndingAfter(lane, start_s);
+  const inSight = firstEndingAfter(lane, start_s + pixels * pixel_s) - firstInSight;
+  const thinnest = inSight > pixels / THINNEST_SPAN ? THINNEST_IN_A_CROWD : THINNEST_SPAN;
+  for (let index = firstInSight; index < starts.length; index++) {
     const left = ((starts[index] ?? 0) - start_s) / pixel_s;
     if (left > pixels) break;
     const width = (durations[index] ?? 0) / pixel_s;
-    if (width >= THINNEST_SPAN) {
+    if (width >= thinnest) {
       marks.push({ first: index, last: index, left: Math.max(0, left), right: Math.min(pixels, left + width) });
       bundle = undefined;
       continue;
     }
     const reach = bundle ? left - bundle.left : 0;
-    const newBatch = bundle && reach >= THINNEST_SPAN && micro_batch[index] !== micro_batch[bundle.last];
+    const newBatch =
+      bundle &&
+      reach >= THINNEST_SPAN &&
+      index - bundle.first >= FEWEST_IN_A_BATCH &&
+      micro_batch[index] !== micro_batch[bundle.last];
     if (!bundle || newBatch || reach >= WIDEST_BUNDLE || left - bundle.right > WIDEST_GAP) {
       bundle = { first: index, last: index, left: Math.max(0, left), right: 0, covered: [] };
       marks.push(bundle);

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
-import { arrange, type Lane, spanAt } from "./lanes";
+import { arrange, type Lane, type Picked, spanAt } from "./lanes";
 import { marksInSight } from "./marks";
+import { revealing, stepped } from "./stepping";
 import { decodeViewport, encodeViewport, panned, tickStep, whole, zoomed } from "./viewport";
 
 function laneOf(
@@ -53,10 +54,27 @@ test("100,000 spans make few marks, which keep each shade's share of the time", 
 });
 
 test("a bundle ends at a gap and at a new micro-batch", () => {
-  const lane = laneOf([0, 2, 4, 6, 15], [2, 2, 2, 2, 2], undefined, [0, 0, 1, 1, 1]);
+  const starts = [...Array(20).keys(), 30];
+  const lane = laneOf(
+    starts,
+    starts.map(() => 1),
+    undefined,
+    starts.map((start) => Number(start >= 10)),
+  );
   expect(marksInSight(lane, 0, 1, 100, [0]).map(({ first, last }) => [first, last])).toEqual([
-    [0, 1],
-    [2, 3],
-    [4, 4],
+    [0, 9],
+    [10, 19],
+    [20, 20],
   ]);
+});
+
+test("keys step through a lane, change lane at the same time, and bring the span into sight", () => {
+  const [upper, lower] = [laneOf([0, 6], [1, 1]), laneOf([0, 2, 5], [1, 1, 2])];
+  const view = { start_s: 0, span_s: 2 };
+  const press = (...keys: string[]) =>
+    keys.reduce<Picked | undefined>((from, key) => stepped(key, [upper, lower], from, view), undefined);
+  expect(press(".", ".", ".")).toEqual({ lane: upper, index: 1 });
+  expect(press(".", ".", "ArrowDown")).toEqual({ lane: lower, index: 2 });
+  expect(press("x")).toBeUndefined();
+  expect(revealing({ lane: upper, index: 1 }, view, 8)).toEqual({ start_s: 5, span_s: 2 });
 });

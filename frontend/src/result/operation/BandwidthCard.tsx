@@ -17,8 +17,7 @@ const SIZES = Array.from({ length: 12 }, (_, step) => 4096 * 4 ** step);
 async function overSizes(scenario: Doc, signal: AbortSignal) {
   const points = [];
   for (const size of SIZES) {
-    signal.throwIfAborted();
-    const result = await preview(withEdits(scenario, { "workload.bytes": size })).catch((error: Error) => {
+    const result = await preview(withEdits(scenario, { "workload.bytes": size }), signal).catch((error: Error) => {
       if (errorOf(error).status !== 422) throw error;
     });
     points.push({ x: size, y: result?.collective?.bus_gbps ?? null });

@@ -1,0 +1,191 @@
+"""The jobs that people bring, each walked from its first click to its answer."""
+
+import json
+import re
+
+from playwright.sync_api import expect
+
+from simcore.spec.edits import with_edits
+from tests.support.dashboard import EXAMPLE_FILES, SMALL
+
+LLAMA_8B = {
+    "model_type": "llama",
+    "hidden_size": 4096,
+    "intermediate_size": 14336,
+    "num_hidden_layers": 32,
+    "num_attention_heads": 32,
+    "num_key_value_heads": 8,
+    "vocab_size": 128256,
+    "tie_word_embeddings": False,
+}
+SLOWER = re.compile(r"\+\d+\.\d%")
+
+
+def test_two_uploaded_files_become_a_job_with_a_breakdown(dashboard):
+    page = dashboard.page
+    page.goto("/new")
+    dashboard.drop(EXAMPLE_FILES / "simai-topology.txt", EXAMPLE_FILES / "simai-workload.txt")
+    expect(page.get_by_role("group", name="Workload file")).to_contain_text("simai-workload.txt")
+    expect(page.get_by_role("group", name="Cluster file")).to_contain_text("32")
+    dashboard.click("Run and save")
+    dashboard.await_job()
+
+    result = dashboard.service.http.get(page.url.removeprefix(dashboard.service.url)).json()["result"]
+    expect(dashboard.stat("Step time")).to_contain_text(f"{result['step_time_s'] * 1e3:.3g} ms")
+    expect(dashboard.rows("Breakdown")).to_have_count(sum(time > 0 for time in result["breakdown_s"].values()))
+    expect(dashboard.stat("Memory")).to_contain_text("Unknown")
+    dashboard.check()
+
+
+def test_a_bad_upload_is_answered_with_its_line(dashboard):
+    lines = (EXAMPLE_FILES / "simai-workload.txt").read_text().splitlines()
+    lines[4] = re.sub("ALLGATHER|ALLREDUCE|REDUCESCATTER|NONE", "ALLRDEUCE", lines[4], count=1)
+    dashboard.excuse("status of 422")
+    dashboard.page.goto("/new")
+    dashboard.drop(("edited.txt", "\n".join(lines)))
+
+    refusal = dashboard.page.get_by_role("alert")
+    expect(refusal).to_contain_text("edited.txt, line 5")
+    expect(refusal.locator("pre")).to_have_text(lines[4])
+    dashboard.check()
+
+
+def test_choosing_a_layout(dashboard):
+    page = dashboard.page
+    page.goto("/studies/search")
+    dashboard.drop(("config.json", json.dumps(LLAMA_8B)))
+    expect(page.get_by_role("group", name="Model file")).to_contain_text("8.03B")
+    dashboard.field("GPUs").fill("16")
+    dashboard.field("Global batch").fill("32")
+    dashboard.field("Plans to rank").fill("4")
+    dashboard.click("Search")
+    dashboard.await_job()
+
+    plans = dashboard.rows("Ranked plans")
+    expect(plans).to_have_count(4)
+    expect(plans.first).to_contain_text(re.compile(r"Best.*%.*days.*GiB"))
+    expect(dashboard.card("Time against memory").locator("canvas")).to_be_visible()
+    expect(dashboard.card("The winner as Megatron arguments")).to_contain_text("--global-batch-size 32")
+    expect(dashboard.rows("Rejected plans").first).to_be_visible()
+    dashboard.check()
+
+    plans.last.get_by_role("link").click()
+    expect(page.get_by_text("Against the baseline:")).to_be_visible()
+    expect(dashboard.stat("Memory")).to_contain_text("Fits")
+
+
+def test_buying_the_network(dashboard):
+    page = dashboard.page
+    dashboard.open_job(with_edits(SMALL, {"workload.global_batch": 8}))
+    dashboard.click("Study")
+    dashboard.click("Price networks for it", "link")
+    for axis, values, prices in (("Rows", "50, 400", "300, 1500"), ("Columns", "1, 4", "900, 200")):
+        fields = page.get_by_role("group", name=axis)
+        fields.get_by_label("Values").fill(values)
+        fields.get_by_label("Price of each, per GPU").fill(prices)
+    dashboard.click("Fill the grid")
+    dashboard.await_job()
+
+    present = dashboard.card("With the present plan").get_by_role("cell")
+    expect(present).to_contain_text([SLOWER, SLOWER, "Baseline", "%"])
+    expect(dashboard.card("With the best plan for each").get_by_role("cell")).to_have_count(4)
+    expect(dashboard.card("Every choice")).to_contain_text(re.compile("Break-even.*Limiting link.*leaf"))
+    dashboard.check()
+
+    dashboard.click("Cost per million tokens")
+    dashboard.click("Share")
+    page.goto(dashboard.card("Link").locator("pre").inner_text())
+    expect(page.get_by_role("button", name="Cost per million tokens", pressed=True)).to_be_visible()
+
+    present.first.get_by_role("link").click()
+    dashboard.click("Network", "link")
+    expect(dashboard.card("Fabric")).to_contain_text("of 50 Gbit/s")
+    dashboard.check()
+
+
+def test_curing_an_out_of_memory_failure(dashboard):
+    too_large = with_edits(SMALL, {"workload.micro_batch": 4, "workload.seq_len": 8192, "workload.parallel.tp": 1})
+    dashboard.open_job(too_large)
+    expect(dashboard.stat("Memory")).to_contain_text("Does not fit")
+    dashboard.click("Memory", "link")
+    expect(dashboard.card("Memory over the step").locator("canvas")).to_be_visible()
+    expect(dashboard.rows("Memory by category").first).to_contain_text("Activations")
+    expect(dashboard.card("At the peak")).to_contain_text(re.compile("stage 1.*Allocated.*Reserved"))
+    expect(dashboard.card("What fills it")).to_contain_text("Logits")
+    dashboard.field("Stage").select_option("0")
+    expect(dashboard.card("What fills it")).not_to_contain_text("Logits")
+    dashboard.check()
+
+    dashboard.rows("Cures").first.get_by_role("button").click()
+    expect(dashboard.stat("Memory")).to_contain_text(re.compile(r"\N{MINUS SIGN}[\d.]+ GiB.*Fits"))
+
+
+def test_pricing_a_slow_gpu_and_failures(dashboard):
+    page = dashboard.page
+    dashboard.open_job(SMALL)
+    dashboard.click("Edit a copy", "link")
+    page.get_by_text("Slow GPUs and bad links").click()
+    dashboard.click("Add to Slow GPUs")
+    dashboard.excuse("status of 422")  # The new fault is incomplete until both its fields are typed.
+    dashboard.field("Rank").fill("3")
+    dashboard.field("Factor").fill("1.2")
+    expect(dashboard.stat("Step time")).to_contain_text(SLOWER)
+    dashboard.field("Jitter").fill("2%")
+    dashboard.field("Trials").fill("20")
+    page.get_by_text("Failures and checkpoints").click()
+    dashboard.field("Interruptions per week").fill("5")
+    dashboard.click("Run and save")
+    dashboard.await_job()
+
+    dashboard.click("Faults and goodput", "link")
+    expect(dashboard.stat("Slowdown")).to_contain_text(SLOWER)
+    expect(dashboard.stat("GPU-hours for a restart")).to_contain_text("repaid in")
+    expect(dashboard.rows("Stragglers")).to_contain_text(["1.2\N{MULTIPLICATION SIGN}"])
+    expect(dashboard.card("Step-time distribution")).to_contain_text("20 seeded trials")
+    expect(dashboard.card("Goodput against checkpoint interval").locator("canvas")).to_be_visible()
+    dashboard.check()
+
+    dashboard.click("Timeline", "link")
+    page.locator(".timeline canvas").press(".")
+    expect(page.locator(".timeline-status")).to_contain_text(re.compile("stage 0.* from "))
+    page.keyboard.press("+")
+    page.wait_for_url(re.compile("window="))
+    zoomed = dashboard.card("Timeline").get_by_text(re.compile(r"s of .* spans")).inner_text()
+    page.reload()
+    expect(dashboard.card("Timeline")).to_contain_text(zoomed)
+    dashboard.check()
+
+
+def test_calibrating_from_a_pasted_log(dashboard):
+    page = dashboard.page
+    page.goto("/calibrate")
+    dashboard.field("Output of nccl-tests or rccl-tests").fill((EXAMPLE_FILES / "all-reduce-two-nodes.log").read_text())
+    dashboard.click("Read this log")
+    expect(page.get_by_text("pasted-1.log")).to_be_visible()
+    dashboard.click("Fit")
+    dashboard.await_job()
+    expect(dashboard.stat("After, on sizes left out")).to_contain_text("%")
+    dashboard.check()
+
+    dashboard.field("Name").fill("lab@1")
+    dashboard.click("Save")
+    dashboard.click("Forecast with it", "link")
+    expect(dashboard.field("Calibration")).to_have_value("lab@1")
+    expect(dashboard.stat("Step time")).to_contain_text("%")
+
+
+def test_a_sweep_accounts_for_every_member(dashboard):
+    axes = [{"field": "cluster.nic_gbps", "values": [100, 400]}, {"field": "workload.parallel.tp", "values": [2, 3]}]
+    dashboard.open_job({"kind": "sweep", "base": SMALL, "axes": axes})
+    expect(dashboard.page.get_by_text("4 of 4, 2 failed")).to_be_visible()
+    expect(dashboard.card("Heat map").get_by_role("cell")).to_contain_text(["s", "s", "Failed", "Failed"])
+    dashboard.check()
+
+    for box in dashboard.page.get_by_role("checkbox").all():
+        box.check()
+    dashboard.click("Compare 2")
+    expect(dashboard.rows("Differences")).to_have_text([re.compile("cluster.nic_gbps100 Gbit/s400 Gbit/s")])
+    dashboard.check()
+    dashboard.click("Explain the difference")
+    dashboard.await_job()
+    expect(dashboard.rows("Changes")).to_have_count(1)
