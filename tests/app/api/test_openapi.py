@@ -1,0 +1,32 @@
+import re
+from dataclasses import fields
+from pathlib import Path
+
+from app.api.openapi import Api
+from app.settings import Settings
+from simcore.spec.limits import Limits
+from tests.support.schemathesis_run import run_schemathesis
+from tests.support.servers import live_service
+
+DOCS = Path(__file__).parents[3] / "docs"
+
+
+def test_generated_requests_find_no_fault(tmp_path):
+    """A short run. benchmarks/service_schemathesis.py is the long one, and also generates whole scenarios."""
+    options = ["--phases", "fuzzing", "--max-examples", "4", "--generation-deterministic"]
+    options += ["--exclude-name-regex", "^POST /api/v1/(jobs|studies|previews)$|accuracy"]
+    with live_service(tmp_path, slots=1) as service:
+        assert run_schemathesis(service, *options) == 0
+        assert '"level": "error"' not in service.logs()
+
+
+def test_the_reference_lists_every_route():
+    paths = Api().openapi()["paths"]
+    routes = {f"{method.upper()} {path.removeprefix('/api/v1')}" for path in paths for method in paths[path]}
+    assert set(re.findall(r"`((?:GET|POST|PATCH|DELETE) /[^`?]*)", (DOCS / "reference/api.md").read_text())) == routes
+
+
+def test_the_manual_lists_every_setting():
+    names = [*Settings.model_fields, *(f"max_{limit.name}" for limit in fields(Limits))]
+    manual = (DOCS / "operations.md").read_text()
+    assert [name for name in names if f"`{name.upper()}`" not in manual] == []
