@@ -33,7 +33,13 @@ def test_a_child_process_reads_the_same_settings(monkeypatch):
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("SLOTS", "0"), ("LEASE_S", "nan"), ("LEASE_S", "2"), ("MAX_UPLOAD_BYTES", "big"), ("DATABASE_URL", "mysql://u:hunter2@h")],
+    [
+        ("SLOTS", "0"),
+        ("LEASE_S", "nan"),
+        ("LEASE_S", "2"),
+        ("MAX_UPLOAD_BYTES", "big"),
+        ("DATABASE_URL", "mysql://u:hunter2@h"),
+    ],
 )
 def test_a_bad_setting_is_named(name, value, monkeypatch):
     monkeypatch.setenv(f"TRAINCAST_{name}", value)

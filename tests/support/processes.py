@@ -47,7 +47,9 @@ def is_gone(process: psutil.Process) -> bool:
 class Process:
     """A command that can be started again after it was stopped. Its output goes to `log`."""
 
-    def __init__(self, command: Sequence[object], log: Path, env: Mapping[str, str] | None = None, **options: Any) -> None:
+    def __init__(
+        self, command: Sequence[object], log: Path, env: Mapping[str, str] | None = None, **options: Any
+    ) -> None:
         self.log = log
         self._command = [str(word) for word in command]
         self._options = {"env": clean_environment() | dict(env or {}), "cwd": log.parent, **options}
@@ -65,7 +67,9 @@ class Process:
 
         def probe_while_alive() -> Value | None:
             if self.popen.poll() is not None:
-                raise RuntimeError(f"{self._command} ended with {self.popen.returncode}:\n{self.log.read_text()[-4000:]}")
+                raise RuntimeError(
+                    f"{self._command} ended with {self.popen.returncode}:\n{self.log.read_text()[-4000:]}"
+                )
             return probe()
 
         return eventually(probe_while_alive, what)

@@ -60,7 +60,10 @@ def test_a_batch_honours_its_key(api):
 
 
 def test_too_many_members_are_refused(api):
-    assert refused(api.post("/batches", json={"scenarios": [0] * (LIMITS.batch_members + 1)})) == (422, "limit-exceeded")
+    assert refused(api.post("/batches", json={"scenarios": [0] * (LIMITS.batch_members + 1)})) == (
+        422,
+        "limit-exceeded",
+    )
     axes = [{"field": field, "values": list(range(1000))} for field in ("workload.bytes", "options.seed")]
     assert refused(api.post("/studies", json={"study": sweep() | {"axes": axes}})) == (422, "limit-exceeded")
 

@@ -186,7 +186,12 @@ def test_metrics_count_by_route_not_by_id(opened):
 def test_without_its_database_the_service_is_alive_but_not_ready():
     with closing(Database(f"postgresql://nobody@127.0.0.1:{free_port()}/x")) as away, Api(away) as api:
         assert api.get("/health/live").status_code == 200
-        for response in (api.get("/health"), api.get("/health/ready"), api.post("/jobs", json=JOB), api.upload(WORKLOAD)):
+        for response in (
+            api.get("/health"),
+            api.get("/health/ready"),
+            api.post("/jobs", json=JOB),
+            api.upload(WORKLOAD),
+        ):
             assert refused(response) == (503, "database-unavailable")
             assert "127.0.0.1" not in response.text
         assert "traincast_database_up 0.0" in api.get("http://localhost/metrics").text

@@ -147,7 +147,9 @@ def test_a_job_can_be_renamed_cancelled_retried_and_deleted(api):
 def test_previews_leave_no_job(api):
     result = api.post("/previews", json={"scenario": all_reduce()}).json()
     assert result == simcore.simulate(all_reduce()).model_dump(mode="json")
-    assert api.post("/previews", json={"scenario": all_reduce(cluster={"accelerator": "x", "gpus": 8})}).status_code == 422
+    assert (
+        api.post("/previews", json={"scenario": all_reduce(cluster={"accelerator": "x", "gpus": 8})}).status_code == 422
+    )
     with api.database.read() as connection:
         assert connection.scalar(select(func.count()).select_from(jobs)) == 0
     assert api.post("/jobs", json={"scenario": all_reduce()}).json()["status"] == "succeeded", "its answer is reused"
