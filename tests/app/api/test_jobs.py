@@ -63,7 +63,8 @@ def test_a_malformed_body_is_refused_briefly(api, body):
 
 
 def test_yaml_and_plain_curl_work(api):
-    body = "scenario:\n  workload: {kind: collective, op: all_reduce, bytes: 1e6}\n  cluster: {accelerator: h100-sxm, gpus: 8}"
+    body = "scenario:\n  workload: {kind: collective, op: all_reduce, bytes: 1e6}\n"
+    body += "  cluster: {accelerator: h100-sxm, gpus: 8}"
     response = api.post("/jobs", content=body, headers={"Content-Type": "application/x-www-form-urlencoded"})
     assert api.ended(response.json()["id"])["scenario"] == all_reduce(10**6)
 
