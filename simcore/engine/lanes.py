@@ -189,7 +189,7 @@ class _ReadyQueue:
         return self._alarm
 
     def _signalled(self, step: int, signal: int, wake: simpy.Event) -> None:
-        given: Any = self._times[signal]
+        given = self._times[signal]
         ready_at = self._ready_at[step] = max(self._ready_at[step], given)
         self._missing[step] -= 1
         if self._missing[step]:

@@ -24,7 +24,7 @@ class Signals:
     def __init__(self, env: simpy.Environment, count: int) -> None:
         self.env = env
         # The extra last entry is what NO_SIGNAL indexes: given from the start.
-        self.times: list[Time | None] = [None] * count + [0.0]
+        self.times: list[Time] = [None] * count + [0.0]
         self.events: list[simpy.Event | None] = [None] * (count + 1)
 
     def event(self, signal: int) -> simpy.Event:
