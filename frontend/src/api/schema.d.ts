@@ -2592,7 +2592,7 @@ export interface components {
             total_s: number;
             /**
              * Exposed S
-             * @description What it adds to the step.
+             * @description What it adds to the step. Contention, or waiting for peers, can make that more than `total_s`.
              */
             exposed_s: number;
             /** Bus Gbps */
