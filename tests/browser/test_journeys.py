@@ -92,7 +92,7 @@ def test_buying_the_network(dashboard):
     expect(dashboard.card("Every choice")).to_contain_text(re.compile("Break-even.*Limiting link.*leaf"))
     dashboard.check()
 
-    dashboard.click("Cost per million tokens")
+    page.get_by_role("group", name="Figure").get_by_role("button", name="Cost per million tokens").click()
     dashboard.click("Share")
     page.goto(dashboard.card("Link").locator("pre").inner_text())
     expect(page.get_by_role("button", name="Cost per million tokens", pressed=True)).to_be_visible()
@@ -117,7 +117,7 @@ def test_curing_an_out_of_memory_failure(dashboard):
     dashboard.check()
 
     dashboard.rows("Cures").first.get_by_role("button").click()
-    expect(dashboard.stat("Memory")).to_contain_text(re.compile(r"\N{MINUS SIGN}[\d.]+ GiB.*Fits"))
+    expect(dashboard.stat("Memory")).to_contain_text(re.compile("\N{MINUS SIGN}[0-9.]+ GiB.*Fits"))
 
 
 def test_pricing_a_slow_gpu_and_failures(dashboard):

@@ -197,6 +197,7 @@ def test_a_result_waits_out_postgres_and_the_api_says_503(rig):
         assert (rig.http.get("/health").status_code, rig.http.get("/health/live").status_code) == (503, 200)
     finally:
         rig.postgres.start()
+        rig.database.close()  # The test's own pooled connection died too.
     rig.succeeds(job_id)
 
 

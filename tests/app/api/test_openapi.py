@@ -13,7 +13,7 @@ DOCS = Path(__file__).parents[3] / "docs"
 
 def test_generated_requests_find_no_fault(tmp_path):
     """A short run. benchmarks/service_schemathesis.py is the long one, and also generates whole scenarios."""
-    options = ["--phases", "fuzzing", "--max-examples", "4", "--generation-deterministic"]
+    options = ["--phases", "fuzzing", "--max-examples", "4", "--seed", "1"]
     options += ["--exclude-name-regex", "^POST /api/v1/(jobs|studies|previews)$|accuracy"]
     with live_service(tmp_path, slots=1) as service:
         assert run_schemathesis(service, *options) == 0
