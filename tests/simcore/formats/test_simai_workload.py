@@ -58,7 +58,7 @@ def test_every_generation_of_header(header, field, value):
         CLEAN.replace("1000", "1e3") + "\n\n",
         CLEAN.replace(ROW, f"\n# a remark\n{ROW}"),
         CLEAN.encode("utf-16"),
-        gzip.compress(CLEAN.encode("utf-8-sig")),
+        gzip.compress(CLEAN.encode("utf-8-sig"), mtime=0),
         CLEAN.replace(ROW, f"{ROW}  # a remark"),
         CLEAN.replace(": ", "="),
         CLEAN.replace("\t2000", "\n2000"),

@@ -21,7 +21,7 @@ CLEAN = "name: café\nsize: 1\n"
         CLEAN.encode("cp1252"),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),
-        gzip.compress(CLEAN.encode("utf-16")),
+        gzip.compress(CLEAN.encode("utf-16"), mtime=0),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(data):
