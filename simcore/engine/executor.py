@@ -53,7 +53,7 @@ def run_lanes(env: simpy.Environment, program: Program, crew: Crew) -> list[list
     ]
     for class_runs in runs:
         for run in class_runs:
-            env.process(run.process())
+            env.process(board.signals.host(run.work))
     env.run()
     if not all(run.finished for class_runs in runs for run in class_runs):
         raise deadlock(program, runs, board.signals)

@@ -1,6 +1,6 @@
 """What holds for a block whenever it runs: its streams, its collectives and its bytes."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from simcore.collectives.cost import CommCost
 from simcore.engine.program import Block, Hold, Op, Wait
@@ -9,8 +9,7 @@ SCRATCH = "communication"
 """The category under which a library's scratch is held while its operation is issued."""
 
 
-@dataclass(frozen=True, slots=True)
-class Facts:
+class Facts(NamedTuple):
     once: Block
     """The block without its repeats."""
     streams: tuple[str, ...]

@@ -1,10 +1,10 @@
 """A lane as a SimPy process. It keeps its own clock and yields only for what is not yet known."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from heapq import heappop, heappush
-from itertools import count, repeat
+from itertools import repeat
 from math import inf
 from typing import Any
 
@@ -13,8 +13,8 @@ import simpy
 from simpy.events import EventPriority
 
 from simcore.engine.program import NO_SIGNAL, Lane, Task
-from simcore.engine.signals import Meetings, Signals, Wake
-from simcore.engine.walker import Streams, Time, Walk, Walker
+from simcore.engine.signals import Meetings, Signals, Work
+from simcore.engine.walker import Streams, Time, Walker
 
 SEND_STREAM = "send"
 _AFTER_ALL_ELSE = EventPriority(2)
@@ -28,7 +28,6 @@ class Board:
     signals: Signals
     meetings: Meetings
     meeting_sizes: Mapping[int, int]
-    lane_numbers: Iterator[int] = field(default_factory=count)
 
 
 class LaneRun:
@@ -50,10 +49,9 @@ class LaneRun:
         self._known_s = [self._known_seconds(task) if steady else None for task in lane.tasks]
         self._send_s = [task.send and task.send.seconds for task in lane.tasks]
         self._sent: Time = 0.0
-        # Later lanes wake their neighbours first, so each finds more of its signals given and sleeps less often.
-        self._urgency = EventPriority(-2 - next(board.lane_numbers))
+        self.work = self._work()
 
-    def process(self) -> Walk:
+    def _work(self) -> Work:
         yield from self._ready_first() if self.lane.ready_first else self._in_order()
         if self._sent:
             part = next(task.send.part for task in self.lane.tasks if task.send)
@@ -71,24 +69,24 @@ class LaneRun:
         timing = walker.timing(task.block)
         return None if timing.leaves else timing.seconds
 
-    def _in_order(self) -> Walk:
+    def _in_order(self) -> Work:
         """The hot loop of every forecast, hence the locals and the inlined signalling."""
         lane, streams, signals = self.lane, self.streams, self._board.signals
-        times, events, known_s, send_s, busy = signals.times, signals.events, self._known_s, self._send_s, streams.busy
-        note_start, note_end = self.starts.append, self.ends.append
-        wake, schedule, urgency = Wake(signals.env), signals.env.schedule, self._urgency
+        times, sleepers, woken, work = signals.times, signals.sleepers, signals.woken, self.work
+        known_s, send_s, busy, starts, ends = self._known_s, self._send_s, streams.busy, self.starts, self.ends
         scalar = type(self._walker.pace) is float
         now: Time = 0.0
+        sent = self._sent
         nothing = repeat(NO_SIGNAL)
         columns = lane.steps, lane.needs or repeat(()), lane.gives or nothing, lane.meets or nothing
         for task, needs, gives, meets in zip(*columns, strict=False):
             for signal in needs:
                 at = times[signal]
                 if at is None:
-                    if (event := events[signal]) is None:
-                        event = events[signal] = wake
-                        wake.callbacks = []
-                    yield event
+                    displaced, sleepers[signal] = sleepers[signal], work
+                    yield None
+                    if displaced is not None:
+                        woken.append(displaced)
                     at = times[signal]
                 if not scalar:
                     now = np.maximum(now, at)
@@ -96,20 +94,22 @@ class LaneRun:
                     now = at
             seconds = known_s[task]
             if seconds is None or busy or meets >= 0:
-                now = yield from self._step(len(self.starts), now)
+                self._sent = sent
+                now = yield from self._step(len(starts), now)
+                sent = self._sent
                 continue
-            note_start(now)
+            starts.append(now)
             at = now = now + seconds
-            note_end(now)
+            ends.append(now)
             if (sending_s := send_s[task]) is not None:
-                at = self._sent = (now if now > self._sent else self._sent) + sending_s
+                at = sent = (now if now > sent else sent) + sending_s
             if gives >= 0:
                 times[gives] = at
-                if (event := events[gives]) is not None:
-                    schedule(event, urgency)
-        streams.now = now
+                if (sleeper := sleepers[gives]) is not None:
+                    woken.append(sleeper)
+        streams.now, self._sent = now, sent
 
-    def _ready_first(self) -> Walk:
+    def _ready_first(self) -> Work:
         queue = _ReadyQueue(self.lane, self._board)
         now = 0.0
         for _ in self.lane.steps:
@@ -166,7 +166,7 @@ class _ReadyQueue:
             for signal in needs:
                 if (at := times[signal]) is None:
                     self._missing[step] += 1
-                    board.signals.event(signal).callbacks.append(partial(self._signalled, step, signal))
+                    board.signals.when_given(signal, partial(self._signalled, step, signal))
                 else:
                     self._ready_at[step] = max(self._ready_at[step], at)
             if not self._missing[step]:
@@ -188,7 +188,7 @@ class _ReadyQueue:
         self._alarm = simpy.Event(self._env) if at == inf else _Alarm(self._env, at)
         return self._alarm
 
-    def _signalled(self, step: int, signal: int, wake: simpy.Event) -> None:
+    def _signalled(self, step: int, signal: int) -> None:
         given = self._times[signal]
         ready_at = self._ready_at[step] = max(self._ready_at[step], given)
         self._missing[step] -= 1

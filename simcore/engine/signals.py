@@ -1,47 +1,83 @@
 """How lanes tell each other when things happen: signals and meetings."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Generator, Hashable
 from typing import Any
 
 import simpy
 
 from simcore.engine.program import Program
-from simcore.engine.walker import Time, later, slowest
+from simcore.engine.walker import Time, Walk, later, slowest
 
+_ENDED: Any = object()
 
-class Wake(simpy.Event):
-    """Says that a signal has been given. It carries no value, so a lane can rearm one instead of making the next."""
-
-    def __init__(self, env: simpy.Environment) -> None:
-        super().__init__(env)
-        self._ok, self._value = True, None
+Work = Generator[simpy.Event | None, Any, None]
+"""Yields the SimPy event that it waits for, or None once it is entered among a signal's sleepers."""
 
 
 class Signals:
-    """A signal is given as soon as its time is known, which is usually long before that time comes."""
+    """A signal is given as soon as its time is known, which is usually long before that time comes.
+
+    So a sleeper has no use for SimPy's clock, and the process that wakes it runs it on: SimPy's queue would cost more
+    than the steps between two sleeps.
+    """
 
     def __init__(self, env: simpy.Environment, count: int) -> None:
-        self.env = env
+        self._env = env
         # The extra last entry is what NO_SIGNAL indexes: given from the start.
         self.times: list[Time] = [None] * count + [0.0]
-        self.events: list[simpy.Event | None] = [None] * (count + 1)
+        self.sleepers: list[Work | None] = [None] * (count + 1)
+        """The last to wait for each signal. On waking, it wakes the one whose place it took."""
+        self.woken: list[Work] = []
+        self._homes: dict[Work, simpy.Event] = {}
 
-    def event(self, signal: int) -> simpy.Event:
-        """Fires when a signal that is still missing is given."""
-        event = self.events[signal]
-        if event is None:
-            event = self.events[signal] = Wake(self.env)
-        return event
+    def host(self, work: Work) -> Walk:
+        """The SimPy process of `work`, to which it comes back whenever it waits for an event, and when it ends."""
+        value = None
+        while True:
+            try:
+                event = work.send(value)
+            except StopIteration:
+                event = _ENDED
+            if event is None:
+                event = yield self._await_return(work)
+            else:
+                self._run_woken()
+            if event is _ENDED:
+                return
+            value = yield event
 
     def give(self, signal: int, at: Time) -> None:
         """`at` may be a process that will return the time."""
         if isinstance(at, simpy.Event):
-            at.callbacks.append(lambda ended: self.give(signal, ended.value))
+            at.callbacks += (lambda ended: self.give(signal, ended.value)), (lambda _: self._run_woken())
             return
         self.times[signal] = at
-        if (event := self.events[signal]) is not None:
-            self.env.schedule(event)
+        if (sleeper := self.sleepers[signal]) is not None:
+            self.woken.append(sleeper)
+
+    def when_given(self, signal: int, callback: Callable[[], None]) -> None:
+        """Of a signal that is still missing."""
+
+        def listen(displaced: Work | None) -> Work:
+            if displaced is not None:
+                self.woken.append(displaced)
+            callback()
+            yield None
+
+        self.sleepers[signal] = listen(self.sleepers[signal])
+
+    def _await_return(self, work: Work) -> simpy.Event:
+        home = self._homes[work] = self._env.event()
+        self._run_woken()
+        return home
+
+    def _run_woken(self) -> None:
+        woken = self.woken
+        while woken:
+            work = woken.pop()
+            if (event := next(work, _ENDED)) is not None:
+                self._homes.pop(work).succeed(event)
 
 
 class Meetings:

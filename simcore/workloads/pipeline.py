@@ -1,8 +1,10 @@
 """Puts stages, a schedule and the sends between them together as a Program."""
 
-from collections.abc import Mapping, Sequence
+from array import array
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -47,10 +49,28 @@ class Stage:
 
 @dataclass(frozen=True, slots=True)
 class _Columns:
-    steps: list[int]
-    needs: list[tuple[int, ...]]
-    gives: list[int]
-    micro_batches: list[int]
+    """Packed, since making an object for each entry would cost a third as much as running the step."""
+
+    steps: Sequence[int]
+    needs: Sequence[tuple[int, ...]]
+    gives: Sequence[int]
+    micro_batches: Sequence[int]
+
+
+@dataclass(frozen=True, slots=True)
+class _OneEach(Sequence[tuple[int, ...]]):
+    """The needs of steps that each wait for one signal."""
+
+    signals: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.signals)
+
+    def __getitem__(self, step: Any) -> Any:
+        return (self.signals[step],)
+
+    def __iter__(self) -> Iterator[tuple[int, ...]]:
+        return zip(self.signals)
 
 
 def pipeline_program(
@@ -120,13 +140,13 @@ def _columns(schedule: Schedule, stages: int, chunks: int, micro_batches: int) -
     waits = (kind != WEIGHT) & (part + upstream >= 0) & (part + upstream < parts)
     needs = np.where(waits, signal + 2 * micro_batches * upstream, NO_SIGNAL)
     gives = np.where((kind == FORWARD) | (kind == BACKWARD), signal, NO_SIGNAL)
+    table = np.full((stages, 4, passes.shape[1] + 2), NO_SIGNAL, np.intc)
+    table[:, 0, 0], table[:, 0, -1] = 0, 1
     steps = 2 + 2 * passes + (turn == np.where(kind == FORWARD, 0, each - 1))
-    return [
-        _Columns([0, *own_steps, 1], [(), *zip(own_needs), ()], [NO_SIGNAL, *own_gives, NO_SIGNAL], [-1, *labels, -1])
-        for own_steps, own_needs, own_gives, labels in zip(
-            steps.tolist(), needs.tolist(), gives.tolist(), micro_batch.tolist(), strict=True
-        )
-    ]
+    for place, column in enumerate((steps, needs, gives, micro_batch)):
+        table[:, place, 1:-1] = column
+    lanes = ([array("i", column.tobytes()) for column in lane] for lane in table)
+    return [_Columns(own_steps, _OneEach(own_needs), *others) for own_steps, own_needs, *others in lanes]
 
 
 _kept_columns = lru_cache(maxsize=16)(_columns)

@@ -5,6 +5,7 @@ A pass is a kind and a chunk. Its micro-batch is implied: a chunk's passes of on
 
 from collections import deque
 from collections.abc import Callable
+from functools import lru_cache
 
 from simcore.spec.training import Schedule
 
@@ -23,18 +24,25 @@ def gpipe(stage: int, stages: int, chunks: int, micro_batches: int) -> Order:
 
 def one_forward_one_backward(stage: int, stages: int, chunks: int, micro_batches: int) -> Order:
     """Warm up, alternate, drain. With several chunks, micro-batches go through each in rounds of about `stages`."""
+    forwards, backwards, largest_round = _rounds(stages, chunks, micro_batches)
+    behind = stages - 1 - stage
+    warm_up = behind if chunks == 1 else 2 * behind + (chunks - 1) * largest_round
+    steady = max(len(forwards) - warm_up, 0)
+    alternating = [0] * (2 * steady)
+    alternating[::2], alternating[1::2] = forwards[warm_up:], backwards[:steady]
+    return forwards[:warm_up] + alternating + backwards[steady:]
+
+
+@lru_cache(maxsize=1)
+def _rounds(stages: int, chunks: int, micro_batches: int) -> tuple[Order, Order, int]:
+    """The forward passes and the backward ones, which are the same on every stage, and the largest round's size."""
     rounds = max(micro_batches // stages, 1)
     smaller, larger_rounds = divmod(micro_batches, rounds)
     forwards: Order = []
     for size, count in ((smaller + 1, larger_rounds), (smaller, rounds - larger_rounds)):
         forwards += [chunk * KINDS + FORWARD for chunk in range(chunks) for _ in range(size if count else 0)] * count
     backwards = [(chunks - 1) * KINDS - forward + BACKWARD for forward in forwards]
-    behind = stages - 1 - stage
-    warm_up = behind if chunks == 1 else 2 * behind + (chunks - 1) * (smaller + bool(larger_rounds))
-    steady = max(len(forwards) - warm_up, 0)
-    alternating = [0] * (2 * steady)
-    alternating[::2], alternating[1::2] = forwards[warm_up:], backwards[:steady]
-    return forwards[:warm_up] + alternating + backwards[steady:]
+    return forwards, backwards, smaller + bool(larger_rounds)
 
 
 def zero_bubble(stage: int, stages: int, chunks: int, micro_batches: int) -> Order:
