@@ -116,6 +116,7 @@ class LaneRun:
             now = yield queue.alarm(now)
             self.order.append(step := queue.take(now))
             now = yield from self._step(step, now)
+            self._board.signals.run_woken()  # Before the alarm is set, since it can be moved only once it is awaited.
         self.streams.now = now
 
     def _step(self, step: int, now: Time) -> Any:

@@ -42,7 +42,7 @@ class Signals:
             if event is None:
                 event = yield self._await_return(work)
             else:
-                self._run_woken()
+                self.run_woken()
             if event is _ENDED:
                 return
             value = yield event
@@ -50,7 +50,7 @@ class Signals:
     def give(self, signal: int, at: Time) -> None:
         """`at` may be a process that will return the time."""
         if isinstance(at, simpy.Event):
-            at.callbacks += (lambda ended: self.give(signal, ended.value)), (lambda _: self._run_woken())
+            at.callbacks += (lambda ended: self.give(signal, ended.value)), (lambda _: self.run_woken())
             return
         self.times[signal] = at
         if (sleeper := self.sleepers[signal]) is not None:
@@ -67,17 +67,17 @@ class Signals:
 
         self.sleepers[signal] = listen(self.sleepers[signal])
 
-    def _await_return(self, work: Work) -> simpy.Event:
-        home = self._homes[work] = self._env.event()
-        self._run_woken()
-        return home
-
-    def _run_woken(self) -> None:
+    def run_woken(self) -> None:
         woken = self.woken
         while woken:
             work = woken.pop()
             if (event := next(work, _ENDED)) is not None:
                 self._homes.pop(work).succeed(event)
+
+    def _await_return(self, work: Work) -> simpy.Event:
+        home = self._homes[work] = self._env.event()
+        self.run_woken()
+        return home
 
 
 class Meetings:
