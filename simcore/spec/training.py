@@ -93,14 +93,16 @@ class ModelShape(Input):
     """With a window, every n-th layer still attends to everything (Gemma 2: 2)."""
     biases: Literal["none", "qkv", "attention", "mlp", "all"] = "none"
     """Which linear layers have a bias. `attention` is `qkv` and the output projection."""
-    norm: Literal["rms", "layer"] = "rms"
-    """A `layer` norm has a bias as well as a scale."""
+    norm: Literal["rms", "layer", "plain"] = "rms"
+    """An `rms` norm has a scale, a `layer` norm a bias as well, and a `plain` one neither."""
     norms_per_layer: Annotated[Index, Field(le=8)] = 2
     """Norms of the residual stream's width in a layer (Gemma 2: 4)."""
     qk_norm: Literal["none", "head", "full"] = "none"
     """Norms on queries and keys: of one head's width (Qwen3), or of the whole projection's (OLMo 2)."""
     learned_positions: Annotated[Index, Field(le=2**30)] = 0
     """Rows of a learned position embedding (GPT-2: 1024)."""
+    other_parameters: Annotated[Index, Field(le=2**22)] = 0
+    """The few that no field above counts, such as the head's bias. They enter the total, but not time or memory."""
 
 
 class Parallel(Input):

@@ -3186,11 +3186,11 @@ export interface components {
             biases: "none" | "qkv" | "attention" | "mlp" | "all";
             /**
              * Norm
-             * @description A `layer` norm has a bias as well as a scale.
+             * @description An `rms` norm has a scale, a `layer` norm a bias as well, and a `plain` one neither.
              * @default rms
              * @enum {string}
              */
-            norm: "rms" | "layer";
+            norm: "rms" | "layer" | "plain";
             /**
              * Norms Per Layer
              * @description Norms of the residual stream's width in a layer (Gemma 2: 4).
@@ -3210,6 +3210,12 @@ export interface components {
              * @default 0
              */
             learned_positions: number;
+            /**
+             * Other Parameters
+             * @description The few that no field above counts, such as the head's bias. They enter the total, but not time or memory.
+             * @default 0
+             */
+            other_parameters: number;
         };
         /** NamedCalibration */
         NamedCalibration: {

@@ -77,7 +77,7 @@ class Model:
 
     @property
     def norm_parameters(self) -> int:
-        return self.hidden * (2 if self.shape.norm == "layer" else 1)
+        return self.hidden * {"plain": 0, "rms": 1, "layer": 2}[self.shape.norm]
 
     def layer_parameters(self, experts: bool) -> LayerParameters:
         split, keys_values, whole = self._attention_parameters
@@ -113,7 +113,7 @@ class Model:
         shape = self.shape
         rows = shape.vocab * (1 if shape.tied_embeddings else 2) + shape.learned_positions
         layers = sum(count * sum(self.layer_parameters(kind.experts)) for kind, count in self.kind_counts.items())
-        return rows * self.hidden + layers + self.norm_parameters
+        return rows * self.hidden + layers + self.norm_parameters + shape.other_parameters
 
     @cached_property
     def active_parameters(self) -> int:

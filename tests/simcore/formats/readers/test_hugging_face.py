@@ -44,6 +44,54 @@ def test_parameters_by_hand(keys, parameters):
     assert read(BASE | keys).record.parameters == parameters
 
 
+def sized(layers, hidden, heads, vocab, **more):
+    return {
+        "num_hidden_layers": layers,
+        "hidden_size": hidden,
+        "num_attention_heads": heads,
+        "vocab_size": vocab,
+    } | more
+
+
+def routed(width, kv_heads, experts, top_k):
+    keys = "intermediate_size", "num_key_value_heads", "num_local_experts", "num_experts_per_tok"
+    return dict(zip(keys, (width, kv_heads, experts, top_k), strict=True))
+
+
+@pytest.mark.parametrize(
+    ("model_type", "keys", "parameters"),
+    [
+        ("falcon", sized(32, 4544, 71, 65024), 6_921_720_704),
+        ("phi", sized(24, 2048, 32, 51200, intermediate_size=8192), 1_418_270_720),
+        ("opt", sized(12, 768, 12, 50272, max_position_embeddings=2048), 125_239_296),
+        ("bloom", sized(2, 64, 8, 250880), 16_156_544),
+        ("gptj", sized(28, 4096, 16, 50400), 6_050_882_784),
+        ("mpt", {"n_layers": 24, "d_model": 2048, "n_heads": 16, "vocab_size": 50368}, 1_311_213_568),
+        ("starcoder2", sized(30, 3072, 24, 49152, num_key_value_heads=2), 3_030_371_328),
+        ("gpt_bigcode", sized(12, 768, 12, 50257, n_positions=1024), 111_446_784),
+        ("cohere", sized(40, 8192, 64, 256000, intermediate_size=22528), 34_980_831_232),
+        ("olmo", sized(32, 4096, 32, 50304, intermediate_size=11008), 6_888_095_744),
+        ("glm4", sized(40, 4096, 32, 151552, intermediate_size=13696), 9_400_279_040),
+        ("phimoe", sized(32, 4096, 32, 32064) | routed(6400, 8, 16, 2), 41_872_793_600),
+        ("gpt_oss", sized(36, 2880, 64, 201088) | routed(2880, 8, 128, 4), 116_829_156_672),
+        (
+            "llama4_text",
+            sized(48, 5120, 40, 202048, intermediate_size_mlp=16384) | routed(8192, 8, 16, 1),
+            107_769_861_120,
+        ),
+    ],
+)
+def test_parameters_as_transformers_builds_them(model_type, keys, parameters):
+    """The counts are of the models that transformers 5.27 builds from these keys."""
+    assert read({"model_type": model_type} | keys).record.parameters == parameters
+
+
+def test_a_switch_that_adds_what_we_do_not_count_is_refused_by_name():
+    with pytest.raises(InputError, match="use_qk_norm") as refusal:
+        read(BASE | {"model_type": "cohere", "use_qk_norm": True})
+    assert (refusal.value.info.code, refusal.value.info.line) == ("unsupported-architecture", 8)
+
+
 def test_gpt2_has_its_own_names_and_is_tied():
     keys = {"model_type": "gpt2", "n_layer": 12, "n_embd": 768, "n_head": 12, "vocab_size": 50257}
     assert read(keys, "utf-16").record.parameters == 124_439_808
