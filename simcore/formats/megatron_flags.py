@@ -8,6 +8,7 @@ from simcore.spec.training import Routing
 from simcore.workloads.training.job import Job
 from simcore.workloads.training.model import Model
 from simcore.workloads.training.plan import Plan
+from simcore.workloads.training.wires import Wires
 
 Flag = tuple[str, object]
 """A switch has True or False for a value. False and None leave the flag out."""
@@ -19,6 +20,7 @@ def megatron_flags(job: Job, routing: Routing | None = None) -> list[str]:
     flags = (
         *_model(job.model, job.plan.seq_len),
         *_experts(job.model),
+        *_dispatch(job),
         ("--moe-expert-capacity-factor", capacity),
         ("--moe-pad-expert-input-to-capacity", bool(capacity)),
         *_plan(job.plan, job.model),
@@ -38,6 +40,7 @@ def beyond_megatron(job: Job) -> list[str]:
         "recomputing every n-th layer": (settings.recompute_every or 1) > 1,
         "selective beside partial recomputation": settings.recompute == "selective" and settings.recompute_layers > 0,
         f"{shape.norms_per_layer} norms in a layer": shape.norms_per_layer != 2,
+        "norms without parameters": shape.norm == "plain",
         "norms over whole query and key projections": shape.qk_norm == "full",
         f"biases on the {shape.biases} alone": shape.biases in ("attention", "mlp"),
     }
@@ -78,7 +81,17 @@ def _experts(model: Model) -> Iterator[Flag]:
     if model.expert_layers < model.layers:
         runs = groupby(int(kind.experts) for kind in model.kinds)
         yield "--moe-layer-freq", "+".join(f"[{flag}]*{len(list(run))}" for flag, run in runs)
-    yield from (("--moe-token-dispatcher-type", "alltoall"), ("--moe-grouped-gemm", True))
+    yield "--moe-grouped-gemm", True
+
+
+def _dispatch(job: Job) -> Iterator[Flag]:
+    if not job.model.expert_layers:
+        return
+    by_node = job.settings.dispatch == "by_node"
+    yield from (("--moe-token-dispatcher-type", "flex" if by_node else "alltoall"), ("--moe-enable-deepep", by_node))
+    nodes = job.plan.ep // job.cluster.layout(Wires(job).ep).per_node
+    if job.load.most_nodes and job.load.most_nodes < nodes:
+        yield from (("--moe-router-num-groups", nodes), ("--moe-router-group-topk", job.load.most_nodes))
 
 
 def _plan(plan: Plan, model: Model) -> Iterator[Flag]:

@@ -57,6 +57,7 @@ def read_megatron(text: str, file: str) -> Parsed:
     _precision(book)
     _recomputation(book)
     _switches(book)
+    _dispatch(book)
     _restated_defaults(book)
     nodes, per_node = _launcher(book)
     return book.parsed(
@@ -184,6 +185,16 @@ def _switches(book: KeyBook) -> None:
         book.put(field, book.number(flag, field) if flag in book.entries else 0.1)
 
 
+def _dispatch(book: KeyBook) -> None:
+    """The flex dispatcher runs on DeepEP, which sends a token to each of its nodes once."""
+    if "model.moe.experts" not in book.fields:
+        return
+    if book.choice("--moe-token-dispatcher-type", {"alltoall": False, "flex": True}, "runtime.dispatch"):
+        book.put("runtime.dispatch", "by_node")
+        book.switch("--moe-enable-deepep")
+        book.choice("--moe-flex-dispatcher-backend", {"deepep": True})
+
+
 def _restated_defaults(book: KeyBook) -> None:
     """Flags that are modelled at one value only."""
     modelled = {
@@ -191,14 +202,13 @@ def _restated_defaults(book: KeyBook) -> None:
         "--optimizer": ("adam",),
         "--optimizer-offload-fraction": ("1", "1.0"),
         "--recompute-modules": ("core_attn",),
-        "--moe-token-dispatcher-type": ("alltoall",),
         "--empty-unused-memory-level": ("0",),
         "--rerun-mode": ("disabled",),
         "--main-grads-dtype": ("fp32",),
         "--main-params-dtype": ("fp32",),
     }
     for flag, values in modelled.items():
-        if flag in book.entries and book.fields.get("model.moe.experts", not flag.startswith("--moe")):
+        if flag in book.entries:
             book.choice(flag, dict.fromkeys(values, True))
     if "routing.capacity_factor" in book.fields:
         book.switch("--moe-pad-expert-input-to-capacity")

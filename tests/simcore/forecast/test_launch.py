@@ -166,6 +166,8 @@ def test_a_plan_survives_the_round_trip_through_flags(model, parallel, runtime, 
     has_experts = model.startswith(("qwen", "deepseek", "mixtral"))
     if varied and runtime.get("recompute") == "full":
         runtime = {**runtime, "recompute_layers": 2}
+    if varied and has_experts:
+        runtime = {**runtime, "dispatch": "by_node"}
     routing = {"routing": {"capacity_factor": 1.25}} if varied and has_experts else {}
     original = plan(model, {**parallel, "ep": 2 if has_experts else 1}, runtime, **routing)
     flags = megatron_flags_of(original, None)
