@@ -11,7 +11,7 @@ from benchmarks.measuring import Work, measure
 from simcore import run_study
 from simcore.spec.studies_reports import PurchaseReport, SearchReport
 
-_EXAMPLE = Path(__file__).parent.parent / "examples" / "change-the-plan.yaml"
+_EXAMPLE = Path(__file__).parent.parent / "examples" / "llama3-70b.yaml"
 
 
 def _scenario(model: str, seq_len: int, global_batch: int, gpus: int, **plan: int) -> dict[str, Any]:

@@ -1,5 +1,5 @@
 # A dense model under a full plan: step time, throughput, memory by stage, and the days and cost of a whole run.
-name: How fast does Llama 3 70B train on 512 H100?
+name: How fast does Llama 3 70B train on 512 H100s?
 workload:
   kind: training
   model: llama3-70b

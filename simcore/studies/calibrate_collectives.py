@@ -60,7 +60,8 @@ def calibrate_collectives(study: CalibrateCollectives, files: Files) -> Collecti
         sweeps=reports,
         left_out_sizes=left_out_sizes,
         left_out_sweeps=_with_sweeps_left_out(sweeps),
-        findings=tuple(notes.findings),
+        # That one sweep leaves a tier idle says nothing of the calibration.
+        findings=tuple(finding for finding in notes.findings if finding.code != "unused-tier"),
         assumptions=tuple(notes.assumptions.values()),
     )
 

@@ -67,5 +67,5 @@ def plan_label(plan: "PlanReport | Plan", recompute: Recompute) -> str:
 
 def link_words(link: LinkUse) -> str:
     loader = next(iter(link.group_bytes), None)
-    words = f"{link.link} ({link.tier.replace('_', '-')}), {link.utilization:.0%} busy"
+    words = f"{link.link} ({link.tier.replace('_', '-')}), {link.utilization:.1%} busy"
     return f"{words}, mostly {loader}" if loader else words

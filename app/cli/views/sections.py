@@ -132,7 +132,10 @@ def cures_and_findings(found: Result, shown: Sequence[Finding]) -> Blocks:
     cures = found.training.cures if found.training else ()
     if cures:
         rows = [
-            (cure.label, size(cure.freed_bytes), size(cure.device_bytes), state(cure.verdict), change(cure.slowdown))
+            (
+                joined(cure.label, text("(estimated)", "dim") if cure.estimated else None),
+                *(size(cure.freed_bytes), size(cure.device_bytes), state(cure.verdict), change(cure.slowdown)),
+            )
             for cure in cures
         ]
         yield table("Cures", ("<change", "frees", "peak", "<verdict", "step"), rows)

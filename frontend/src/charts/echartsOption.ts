@@ -26,7 +26,8 @@ function axisOption(spec: PlotSpec, side: "x" | "y", ink: Ink) {
     scale: true,
     name: title,
     nameLocation: vertical ? "end" : "middle",
-    nameGap: vertical ? 14 : 28,
+    // The label of an upright rule stands just above the plot, so the title stands above that.
+    nameGap: vertical ? (spec.rules?.some((rule) => "x" in rule) ? 22 : 14) : 28,
     nameTextStyle: { color: ink.muted, fontSize: 11, align: vertical ? "left" : "center" },
     axisLine: { show: !vertical, onZero: false, lineStyle: { color: ink.lineStrong } },
     axisTick: { show: false, customValues: ticks },

@@ -40,6 +40,7 @@ function Pages() {
             </Route>
           ))}
           <Route>
+            <h1 className="visually-hidden">Not found</h1>
             <Empty
               icon={Compass}
               title="There is no such page"

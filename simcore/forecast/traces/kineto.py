@@ -174,9 +174,10 @@ def _note_fidelity(report: TraceReport, notes: Notes) -> None:
     )
     message = (
         f"With nothing changed, the replay is {error:+.2%} from the recorded step of {seconds(step_s)}, on "
-        f"{rank_list(report.ranks_present)} of {report.world_size:,}. Stalls of {seconds(unexplained_s)} a step have "
-        "no cause in the trace, and keep their length whatever is changed."
+        f"{rank_list(report.ranks_present)} of {report.world_size:,}."
     )
+    if unexplained_s:
+        message += f" Stalls of {seconds(unexplained_s)} a step have no cause in the trace, and keep their length."
     if abs(error) > _MOST_ERROR or unexplained_s > _MOST_UNEXPLAINED * step_s:
         notes.warn("low-confidence-replay", f"{message} Trust the effect of a change accordingly less.")
     else:

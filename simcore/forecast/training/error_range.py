@@ -101,6 +101,7 @@ def _unmeasured(job: Job, run: Run) -> list[str]:
     waiting_s = sum(seconds for part, seconds in run.breakdown_s.items() if part.endswith("_comm"))
     features = (
         (f"the {plan.schedule} schedule", plan.pp > 1 and plan.schedule not in ("1f1b", "interleaved")),
+        (f"DeepSpeed's zero {plan.zero}", settings.profile.name == "deepspeed" and plan.zero >= 2),
         ("offload", settings.offload_optimizer or settings.offload_weights),
         ("overlapped expert traffic", settings.overlap_ep),
         ("dispatch by node", plan.ep > 1 and settings.dispatch == "by_node"),

@@ -72,7 +72,7 @@ def test_users_text_is_neither_markup_nor_an_escape(traincast):
 
 @pytest.mark.parametrize(
     ("command", "words"),
-    [("presets", "h100-sxm"), ("examples", "change-the-plan.yaml"), ("--help", "search"), ("--version", "engine")],
+    [("presets", "h100-sxm"), ("examples", "llama3-70b.yaml"), ("--help", "search"), ("--version", "engine")],
 )
 def test_listings(traincast, command, words):
     ended = traincast(command)

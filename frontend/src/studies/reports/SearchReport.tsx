@@ -78,7 +78,9 @@ function RankedPlans({ report: { plans } }: { report: Report }) {
               plan === best ? (
                 <Badge tone="good">Best</Badge>
               ) : plan.too_close ? (
-                <Badge>{change(plan.behind)}, too close to call</Badge>
+                <span title="Too close to call">
+                  <Badge>{change(plan.behind)}, a tie</Badge>
+                </span>
               ) : (
                 change(plan.behind)
               ),
