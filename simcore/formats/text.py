@@ -80,13 +80,18 @@ def decode(data: bytes) -> str:
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ").rstrip("\x1a")
 
 
-def read_text(source: Source) -> str:
+def read_leniently(source: Source) -> str:
+    """Damage stays in the text, for a caller that can confine it to one line."""
     data = bytearray()
     with open_binary(source) as stream:
         while len(data) <= LIMITS.text_bytes and (chunk := stream.read(2**20)):
             data += chunk
     require_within("text_bytes", len(data), "or more bytes of text", file=source.name)
-    text = decode(bytes(data))
+    return decode(bytes(data))
+
+
+def read_text(source: Source) -> str:
+    text = read_leniently(source)
     if (zero := text.find("\0")) >= 0:
         line = text.count("\n", 0, zero) + 1
         raise InputError("bad-file", "found a NUL byte; expected text", file=source.name, line=line)

@@ -15,10 +15,9 @@ from app.cli.options import CsvFile, Detach, Server, Sets
 from app.cli.output import print_text, progress, show, writer
 from simcore import ErrorInfo, InputError, Result
 from simcore.formats.export import ExportRow, csv_header, csv_row
-from simcore.formats.text import decode, numbered_lines, open_binary, parse_document
+from simcore.formats.text import numbered_lines, parse_document, read_leniently
 from simcore.spec.edits import with_edits
 from simcore.spec.errors import quoted
-from simcore.spec.limits import LIMITS, require_within
 from simcore.studies.figures import figures
 
 
@@ -66,14 +65,8 @@ def batch(
 
 
 def _lines(file: str) -> tuple[str, Sequence[tuple[int, str]]]:
-    """Decoded leniently, so that damage in one line stays that line's error."""
     source = source_of(file)
-    data = bytearray()
-    with open_binary(source) as stream:
-        while len(data) <= LIMITS.text_bytes and (chunk := stream.read(2**20)):
-            data += chunk
-    require_within("text_bytes", len(data), "or more bytes of text", file=source.name)
-    text = decode(bytes(data))
+    text = read_leniently(source)
     lines = _array_items(text) or list(numbered_lines(text))
     if not lines:
         raise InputError("bad-file", "found an empty file; expected a JSON scenario on each line", file=source.name)

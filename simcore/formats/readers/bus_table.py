@@ -48,7 +48,7 @@ def _read(source: Source) -> Parsed:
     if not any(rates.values()):
         raise InputError("bad-file", "found no bandwidth; expected entries such as 'allreduce,: 300'", file=source.name)
     known: dict[str, JsonValue] = {
-        f"{name}.{BUS_ENTRIES[op]}": rate and rate * 8e-9 for (name, op), rate in rates.items()
+        f"{name}.{BUS_ENTRIES[op]}": rate and rate * 8 / 1e9 for (name, op), rate in rates.items()
     }
     return Parsed(BusTable(source.name, rates, lines), {"bus_gbps": known})
 
