@@ -27,7 +27,10 @@ def main() -> None:
     parser.add_argument("--clients", type=int, default=50)
     parser.add_argument("--seconds", type=float, default=15)
     parser.add_argument("--pause", type=float, nargs="+", default=[0.25, 0], help="a client's mean pause, in seconds")
+    parser.add_argument("--no-search", action="store_true", help="only read and list")
     arguments = parser.parse_args()
+    if arguments.no_search:
+        del _SHARES["search"]
     statuses: Counter[int] = Counter()
     with measured_service(arguments.driver, max_requests_per_s=1e6) as deployed:
         ids = _fill(deployed.database, arguments.jobs)

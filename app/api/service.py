@@ -25,6 +25,7 @@ Value = TypeVar("Value")
 Arguments = TypeVarTuple("Arguments")
 
 _CHECKS_AT_ONCE = 4
+_LOOKUPS_AT_ONCE = 3
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.005, 0.25
 # A job that fails with one of these has met trouble of ours; any other code blames its input.
 _OUR_FAULTS = ("internal-error", "engine-crashed", "worker-lost")
@@ -51,6 +52,14 @@ class Service:
     @cached_property
     def _checkers(self) -> CapacityLimiter:
         return CapacityLimiter(_CHECKS_AT_ONCE)
+
+    @cached_property
+    def _lookers(self) -> CapacityLimiter:
+        return CapacityLimiter(_LOOKUPS_AT_ONCE)
+
+    async def looking_up(self, function: Callable[[*Arguments], Value], *arguments: *Arguments) -> Value:
+        """Run a short read. More threads than a few would spend their time passing the interpreter's lock around."""
+        return await to_thread.run_sync(function, *arguments, limiter=self._lookers)
 
     async def checking(self, function: Callable[[*Arguments], Value], *arguments: *Arguments) -> Value:
         """Run what reads users' input. Few do so at once, which bounds memory and leaves the other threads to reads."""

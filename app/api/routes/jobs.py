@@ -35,7 +35,7 @@ async def preview(body: JobRequest, request: Request, service: Shared) -> Respon
 
 
 @router.get("/jobs", response_model=Page[JobSummary])
-def list_jobs(
+async def list_jobs(
     service: Shared,
     q: Words = None,
     status: Status | None = None,
@@ -44,7 +44,8 @@ def list_jobs(
     limit: Limit = 50,
 ) -> Response:
     """Newest first, without members of batches. `kind` is `forecast`, a study's kind, or `study` for any."""
-    page = reading.list_jobs(service.database, q, status, kind, cursor, limit)
+    run = in_thread if q else service.looking_up  # A search may scan the whole history.
+    page = await run(reading.list_jobs, service.database, q, status, kind, cursor, limit)
     return Response(page.model_dump_json(), media_type=JSON)
 
 
@@ -52,7 +53,7 @@ def list_jobs(
 async def get_job(id: Id, service: Shared, wait: Wait = 0) -> Response:
     """A job with its result, report or error. With `wait`, the answer comes as soon as the job ends."""
     await wait_while(lambda: reading.status_of(service.database, id) in transitions.OPEN, min(wait, MAX_WAIT_S))
-    return await in_thread(_job, service, id)
+    return await service.looking_up(_job, service, id)
 
 
 @router.patch("/jobs/{id}", response_model=Job)
