@@ -17,6 +17,10 @@ from app.resources import VERSION
 from tests.support.api import Api, all_reduce
 
 TARGET = Path(__file__).parents[1] / "tests/app/db/releases" / f"{VERSION}.sqlite3.gz"
+_TRAINING = {
+    "workload": {"kind": "training", "model": "llama3-1b", "seq_len": 2048, "global_batch": 8, "parallel": {"pp": 2}},
+    "cluster": {"accelerator": "h100-sxm", "gpus": 4},
+}
 
 
 def main() -> None:
@@ -35,6 +39,9 @@ def _fill(api: Api) -> None:
     api.submit(api.simai_scenario() | {"name": "files"})
     axes = [{"field": "workload.bytes", "values": [1024, 2048, -1]}]
     api.created("/studies", study={"kind": "sweep", "name": "sweep", "base": all_reduce(), "axes": axes})
+    api.submit(_TRAINING | {"name": "training", "faults": {"jitter": 0.02, "trials": 3}, "reliability": {}})
+    for kind in ("search", "sensitivity"):
+        api.created("/studies", study={"kind": kind, "name": kind, "scenario": _TRAINING})
     api.worker.drain()
     api.post(f"/jobs/{api.submit(all_reduce(1, name='cancelled'))}/cancel").raise_for_status()
     fit = {"accelerator": "h100-sxm", "generation": "hopper", "most_ranks": 8, "factors": {"scale_up_rate": 0.9}}

@@ -80,6 +80,8 @@ def test_a_data_folder_of_each_release_still_opens(release, tmp_path):
         jobs = {name: Job.model_validate(api.get(f"/jobs/{job_id}").json()) for name, job_id in ids.items()}
         assert jobs["files"].result.step_time_s == jobs["files"].step_time_s > 0
         assert jobs["sweep"].report.succeeded == jobs["sweep"].progress.succeeded == 2
+        assert jobs["training"].result.faults.distribution.trials == 3
+        assert jobs["search"].report.plans[0].result.training.plan.pp == 2
         assert (jobs["cancelled"].status, jobs["queued"].status) == ("cancelled", "queued")
         assert api.get(f"/jobs/{ids['files']}/timeline").json()["tracks"], "its uploads can still be read"
         assert api.ended(ids["queued"])["status"] == "succeeded", "its calibration can still be read"
