@@ -88,6 +88,9 @@ class Prepared:
     gpus: int | None = None
     """The size of the job, where the Program holds only some of its ranks."""
 
+    def step_time_s(self, run: Run) -> float:
+        return self.step_time(run) if self.step_time else run.step_time_s
+
     @property
     def job_gpus(self) -> int:
         return self.gpus or sum(len(rank_class.ranks) for rank_class in self.program.classes)

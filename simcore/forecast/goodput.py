@@ -68,7 +68,7 @@ def goodput_report(
     given = scenario.reliability
     if given is None:
         return None
-    size_bytes = _checkpoint_bytes(given, model, notes)
+    size_bytes = _checkpoint_bytes(given, model, training, notes)
     save_s = _save_s(given, size_bytes, gpus, notes)
     blocking_s = min(_copy_s(prepared, size_bytes, gpus), save_s) if given.asynchronous else save_s
     if given.restart_s is None:
@@ -118,11 +118,14 @@ def _mean_between_s(given: Reliability, gpus: int, notes: Notes) -> float:
     return 1000 * _DAY_S / (rate * gpus / _NODE_GPUS)
 
 
-def _checkpoint_bytes(given: Reliability, model: ModelReport | None, notes: Notes) -> int | None:
+def _checkpoint_bytes(
+    given: Reliability, model: ModelReport | None, training: TrainingReport | None, notes: Notes
+) -> int | None:
     if given.checkpoint_bytes is not None or model is None:
         return given.checkpoint_bytes
-    size_bytes = model.parameters * _CHECKPOINT_BYTES_PER_PARAMETER
-    notes.assume("reliability.checkpoint_bytes", size_bytes, "13 bytes for each parameter", "derived")
+    size_bytes = training.checkpoint_bytes if training else model.parameters * _CHECKPOINT_BYTES_PER_PARAMETER
+    reason = f"{size_bytes / max(model.parameters, 1):.0f} bytes for each parameter"
+    notes.assume("reliability.checkpoint_bytes", size_bytes, reason, "derived")
     return size_bytes
 
 

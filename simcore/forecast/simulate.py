@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from simcore.engine.executor import execute
+from simcore.forecast.broken_links import with_broken_links
 from simcore.forecast.context import Context, Prepared
 from simcore.forecast.goodput import goodput_report
 from simcore.forecast.memory import memory_report
@@ -51,7 +52,8 @@ def simulate(scenario: ScenarioLike, files: Files | None = None, *, cures: bool 
     program, site = prepared.program, prepared.site
     run, faults = with_stragglers(context, prepared, execute(program, shared_links(context, prepared)))
     memory = memory_report(prepared, run)
-    step_time_s = prepared.step_time(run) if prepared.step_time else run.step_time_s
+    step_time_s = prepared.step_time_s(run)
+    faults = with_broken_links(context, prepared, step_time_s, faults)
     fields: dict[str, Any] = {
         "step_time_s": step_time_s,
         "breakdown_s": run.breakdown_s,

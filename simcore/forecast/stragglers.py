@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import ceil, floor, sqrt
+from math import ceil, floor, isclose, sqrt
 
 import numpy as np
 
@@ -59,7 +59,7 @@ def with_stragglers(context: Context, prepared: Prepared, healthy: Run) -> tuple
     if slowness is None or faults is None or not healthy.step_time_s:
         return healthy, None
     first = _slowed(healthy, run_paced(program, slowness, range(1)))
-    step_time = prepared.step_time or (lambda run: run.step_time_s)
+    step_time = prepared.step_time_s
     samples_s = np.array([step_time(first), *_later_trials(prepared, slowness, healthy, faults.trials)])
     healthy_s = step_time(healthy)
     if context.scenario.options.network == "flow":
@@ -69,19 +69,26 @@ def with_stragglers(context: Context, prepared: Prepared, healthy: Run) -> tuple
     if prepared.step_time and len(samples_s) > 1:
         reason = "a trace's step time and breakdown are those of one replay; the distribution holds all trials"
         context.notes.assume("faults.trials", "first trial shown", reason)
-    slowdown = float(samples_s.mean()) / healthy_s
-    if abs(slowdown - 1) < 1e-9:
-        slowdown = 1.0
+    slowdown = slowdown_of(float(samples_s.mean()), healthy_s)
     report = FaultReport(
         healthy_step_time_s=healthy_s,
         slowdown=slowdown,
-        gpu_hours_lost_per_day=24 * prepared.job_gpus * max(1 - 1 / slowdown, 0.0),
+        gpu_hours_lost_per_day=gpu_hours_lost_per_day(slowdown, prepared.job_gpus),
         stragglers=_stragglers(program, slowness),
         distribution=distribution(samples_s.tolist()) if len(samples_s) > 1 else None,
     )
     _explain(report, prepared.job_gpus, context.notes)
     step_time_s = first.step_time_s if prepared.step_time else healthy_s * slowdown
     return replace(first, step_time_s=step_time_s, breakdown_s=_stretched(healthy, step_time_s)), report
+
+
+def slowdown_of(step_time_s: float, healthy_s: float) -> float:
+    """Exactly 1 where only rounding tells the two apart."""
+    return 1.0 if isclose(step_time_s, healthy_s) else step_time_s / healthy_s
+
+
+def gpu_hours_lost_per_day(slowdown: float, gpus: int) -> float:
+    return 24 * gpus * max(1 - 1 / slowdown, 0.0)
 
 
 def _slowed(healthy: Run, runs: list[list[LaneRun]]) -> Run:

@@ -43,7 +43,7 @@ class Reliability(Input):
     interruptions_per_week: Positive | None = None
     """Of the whole job; stands in for the rate per node."""
     checkpoint_bytes: Bytes | None = None
-    """13 for each parameter by default."""
+    """By default the weights and optimizer state of a training plan, or else 13 for each parameter."""
     storage_gbps: Positive | None = None
     """What the checkpoint store takes from the whole job."""
     save_s: NonNegative | None = None

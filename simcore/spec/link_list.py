@@ -26,8 +26,8 @@ class Link(NamedTuple):
 class LinkList:
     """Any topology. Vertices are numbered GPUs first, then scale-up switches, then network switches.
 
-    A cable between two GPUs, or at a scale-up switch, is a scale-up link, and GPUs forward over those. A cable from a
-    GPU to a network switch stands for a NIC, and GPUs never forward between NICs. Parallel cables are separate entries.
+    A cable between two GPUs, or at a scale-up switch, is a scale-up link, and GPUs forward over those. Any other cable
+    at a GPU is a NIC, and GPUs never forward between NICs. Parallel cables are separate entries.
     """
 
     gpus: int

@@ -1,4 +1,4 @@
-"""The parts of a result that slow GPUs, jitter and failures add."""
+"""The parts of a result that faults and failures add."""
 
 from simcore.spec.base import Document
 
@@ -33,6 +33,7 @@ class Distribution(Document):
 
 class FaultReport(Document):
     healthy_step_time_s: float
+    """With no slow GPU, no jitter and a sound network."""
     slowdown: float
     """Step time over the healthy step time."""
     gpu_hours_lost_per_day: float

@@ -131,7 +131,7 @@ def _doubt(fit: CollectiveFit, sweeps: Sequence[LoggedSweep], notes: Notes) -> N
     if fit.nics_assumed:
         notes.warn(
             "calibration-nics-assumed",
-            f"No log shows its NICs, so {fit.nic_gbps_per_gpu:g} Gb/s for each GPU is assumed. "
+            f"No log shows its NICs, so {fit.nic_gbps_per_gpu:g} Gbit/s for each GPU is assumed. "
             "State cluster.nics_per_node and cluster.nic_gbps: the calibration holds shares of their rate.",
         )
     for tier, rate in (("scale-up links", fit.factors.scale_up_rate), ("NICs", fit.factors.scale_out_rate)):

@@ -108,7 +108,7 @@ def jobs(found: Sequence["JobSummary"]) -> Blocks:
         for job in found
     ]
     yield (
-        table(None, ("id", "<name", "?<kind", "<status", "step", "?<memory", "?<created"), rows)
+        table(None, ("id", "<name", "?<kind", "<status", "step", "?<memory", "?<created, UTC"), rows)
         if rows
         else text("No jobs.")
     )
@@ -130,8 +130,8 @@ def tokens(found: Sequence["Token"]) -> Blocks:
         )
         for token in found
     ]
-    yield table(None, ("<name", "<may", "<created", "<last used"), rows) if rows else text("No tokens.")
+    yield table(None, ("<name", "<may", "<created, UTC", "<last used"), rows) if rows else text("No tokens.")
 
 
 def _moment(moment: datetime | None) -> str:
-    return "never" if moment is None else f"{moment:%Y-%m-%d %H:%M} UTC"
+    return "never" if moment is None else f"{moment:%Y-%m-%d %H:%M}"

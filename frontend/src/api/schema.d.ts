@@ -2281,7 +2281,10 @@ export interface components {
         };
         /** FaultReport */
         FaultReport: {
-            /** Healthy Step Time S */
+            /**
+             * Healthy Step Time S
+             * @description With no slow GPU, no jitter and a sound network.
+             */
             healthy_step_time_s: number;
             /**
              * Slowdown
@@ -3807,7 +3810,7 @@ export interface components {
             interruptions_per_week?: number | null;
             /**
              * Checkpoint Bytes
-             * @description 13 for each parameter by default.
+             * @description By default the weights and optimizer state of a training plan, or else 13 for each parameter.
              */
             checkpoint_bytes?: number | null;
             /**

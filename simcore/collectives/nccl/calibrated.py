@@ -85,7 +85,7 @@ def corrections_for(
     elif fit.nic_gbps_per_gpu and not math.isclose(fit.nic_gbps_per_gpu, nic_gbps_per_gpu(cluster)):
         (notes.warn if fit.nics_assumed else notes.info)(
             "calibration-other-nics",
-            f"{called} {'assumed' if fit.nics_assumed else 'was measured on'} {fit.nic_gbps_per_gpu:g} Gb/s of NICs "
+            f"{called} {'assumed' if fit.nics_assumed else 'was measured on'} {fit.nic_gbps_per_gpu:g} Gbit/s of NICs "
             f"for each GPU, and this cluster has {nic_gbps_per_gpu(cluster):g}; the same share of line rate is taken.",
         )
     same_settings = _settings(fit.collectives) == _settings(options)

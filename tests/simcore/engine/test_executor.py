@@ -3,17 +3,21 @@ from hypothesis import given
 from pytest import approx
 
 from simcore import InputError
-from simcore.engine.blocks import block_peak_bytes, block_seconds
 from simcore.engine.executor import execute
 from simcore.engine.facts import FactSheet
 from simcore.engine.program import Block, Hold, Lane, Program, RankClass, Task, Wait, communicate, compute, single_block
 from simcore.engine.recording import Recording, memory_curve
 from simcore.engine.unfolded import unfolded_step_time_s
+from simcore.engine.walker import Walker
 from tests.support.programs import cost, pipelines
 
 
 def run(*items):
     return execute(single_block(Block("step", items), range(2)))
+
+
+def block_seconds(block):
+    return Walker(FactSheet()).timing(block).seconds
 
 
 def task(name, seconds, **more):
@@ -52,7 +56,7 @@ def test_the_peak_has_its_categories_and_its_moment():
     peak = execute(single_block(step, range(2), {"weights": 100})).peaks[0]
     assert (peak.total_bytes, peak.at_s) == (135, 3)
     assert peak.by_category_bytes == {"weights": 100, "activations": 30, "logits": 5}
-    assert block_peak_bytes(step) == 35
+    assert FactSheet()[step].peak_bytes == 35
 
 
 def test_scratch_is_held_while_a_collective_runs():
