@@ -44,7 +44,8 @@ const SERIES = ["#5b6ee1", "#e0803c", "#23a3a3", "#c765b8", "#8ca33b", "#d9596c"
 export const NEUTRAL = "#8b94a5";
 
 const COMPOUNDS = /all (reduce|gather|to all)|reduce scatter|(scale|micro) (up|batch)/g;
-const ACRONYMS = /\b(gpu|nic|tp|pp|dp|cp|ep|etp|vpp|mfu|mlp|ffn|kv|mla|nvls|sharp|ecmp|nccl|rccl|cuda|sm|id)(s?)\b/g;
+const ACRONYMS =
+  /\b(gpu|nic|tp|pp|dp|cp|ep|etp|vpp|mfu|mlp|ffn|kv|mla|nvls|sharp|ecmp|nccl|rccl|cuda|sm|id|p2p)(s?)\b/g;
 
 /** A field's or value's name as words, without the unit that its value will show. */
 export function words(name: string): string {
@@ -59,7 +60,9 @@ export function words(name: string): string {
 export function part(name: string): Term {
   if (name.endsWith("_comm") && !PARTS[name]) {
     const group = name.slice(0, -"_comm".length);
-    return { label: group === "world" ? "Communication" : `${words(group)} traffic`, colour: COMMUNICATION };
+    // A trace's groups are named by their shape, as in "2_ranks_4_apart".
+    const label = /^\d/.test(group) ? `Traffic among ${words(group)}` : `${words(group)} traffic`;
+    return { label: group === "world" ? "Communication" : label, colour: COMMUNICATION };
   }
   return PARTS[name] ?? { label: words(name), colour: NEUTRAL };
 }

@@ -30,7 +30,7 @@ export const outcomeColumns: Column<JobSummary>[] = [
   { title: "Status", value: (job) => job.status, cell: (job) => <StatusBadge status={job.status} /> },
   { title: "GPUs", value: (job) => job.gpus, format: count },
   { title: "Step time", value: (job) => job.step_time_s, format: seconds },
-  { title: "Memory", value: (job) => job.device_bytes, format: bytes },
+  { title: "Memory", value: (job) => job.device_bytes || null, format: bytes },
   {
     title: "Verdict",
     value: (job) => job.verdict,

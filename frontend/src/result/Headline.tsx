@@ -94,7 +94,11 @@ function MemoryStat({ result: { memory }, baseline }: Props) {
       note={
         <>
           <VerdictBadge verdict={memory.verdict} />{" "}
-          {memory.verdict === "unknown" ? "partial figure" : <span className="number">of {bytes(capacity)}</span>}
+          {memory.verdict === "unknown" ? (
+            memory.device_bytes > 0 && "partial figure"
+          ) : (
+            <span className="number">of {bytes(capacity)}</span>
+          )}
         </>
       }
       hint="The peak on the worst rank, with the allocator's pool, communicators and runtime"
