@@ -1,6 +1,6 @@
 """A lane as a SimPy process. It keeps its own clock and yields only for what is not yet known."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from heapq import heappop, heappush
@@ -8,13 +8,12 @@ from itertools import repeat
 from math import inf
 from typing import Any
 
-import numpy as np
 import simpy
 from simpy.events import EventPriority
 
-from simcore.engine.program import NO_SIGNAL, Lane, Task
+from simcore.engine.program import NO_SIGNAL, Lane, OneEach, Task
 from simcore.engine.signals import Meetings, Signals, Work
-from simcore.engine.walker import Streams, Time, Walker
+from simcore.engine.walker import Streams, Time, Walker, later
 
 SEND_STREAM = "send"
 _AFTER_ALL_ELSE = EventPriority(2)
@@ -49,10 +48,10 @@ class LaneRun:
         self._known_s = [self._known_seconds(task) if steady else None for task in lane.tasks]
         self._send_s = [task.send and task.send.seconds for task in lane.tasks]
         self._sent: Time = 0.0
-        self.work = self._work()
+        self.work = self._ready_first() if lane.ready_first else self._in_order()
 
-    def _work(self) -> Work:
-        yield from self._ready_first() if self.lane.ready_first else self._in_order()
+    def _finish(self, now: Time) -> Work:
+        self.streams.now = now
         if self._sent:
             part = next(task.send.part for task in self.lane.tasks if task.send)
             self.streams.busy[SEND_STREAM] = self._sent, part
@@ -71,29 +70,27 @@ class LaneRun:
 
     def _in_order(self) -> Work:
         """The hot loop of every forecast, hence the locals and the inlined signalling."""
-        lane, streams, signals = self.lane, self.streams, self._board.signals
+        lane, signals, busy = self.lane, self._board.signals, self.streams.busy
         times, sleepers, woken, work = signals.times, signals.sleepers, signals.woken, self.work
-        known_s, send_s, busy, starts, ends = self._known_s, self._send_s, streams.busy, self.starts, self.ends
-        scalar = type(self._walker.pace) is float
+        known_s, send_s, starts, ends = self._known_s, self._send_s, self.starts, self.ends
         now: Time = 0.0
         sent = self._sent
-        nothing = repeat(NO_SIGNAL)
-        columns = lane.steps, lane.needs or repeat(()), lane.gives or nothing, lane.meets or nothing
-        for task, needs, gives, meets in zip(*columns, strict=False):
-            for signal in needs:
-                at = times[signal]
-                if at is None:
+        for task, signal, gives in zip(lane.steps, self._sole_needs(), lane.gives or repeat(NO_SIGNAL), strict=False):
+            seconds = known_s[task]
+            if signal is None:
+                now = yield from self._after_needs(len(starts), now)
+                if lane.meets and lane.meets[len(starts)] >= 0:
+                    seconds = None
+            else:
+                if (at := times[signal]) is None:
                     displaced, sleepers[signal] = sleepers[signal], work
                     yield None
                     if displaced is not None:
                         woken.append(displaced)
                     at = times[signal]
-                if not scalar:
-                    now = np.maximum(now, at)
-                elif at > now:
+                if at > now:
                     now = at
-            seconds = known_s[task]
-            if seconds is None or busy or meets >= 0:
+            if seconds is None or busy:
                 self._sent = sent
                 now = yield from self._step(len(starts), now)
                 sent = self._sent
@@ -107,7 +104,21 @@ class LaneRun:
                 times[gives] = at
                 if (sleeper := sleepers[gives]) is not None:
                     woken.append(sleeper)
-        streams.now, self._sent = now, sent
+        self._sent = sent
+        yield from self._finish(now)
+
+    def _sole_needs(self) -> Iterable[int | None]:
+        """Each step's one signal, where waiting is no more than comparing two numbers; else None for each."""
+        needs, plain = self.lane.needs, type(self._walker.pace) is float and not self.lane.meets
+        return needs.signals if plain and isinstance(needs, OneEach) else repeat(None)
+
+    def _after_needs(self, step: int, now: Time) -> Any:
+        signals = self._board.signals
+        for signal in self.lane.needs[step] if self.lane.needs else ():
+            if signals.times[signal] is None:
+                yield from signals.sleep(signal, self.work)
+            now = later(now, signals.times[signal])
+        return now
 
     def _ready_first(self) -> Work:
         queue = _ReadyQueue(self.lane, self._board)
@@ -117,7 +128,7 @@ class LaneRun:
             self.order.append(step := queue.take(now))
             now = yield from self._step(step, now)
             self._board.signals.run_woken()  # Before the alarm is set, since it can be moved only once it is awaited.
-        self.streams.now = now
+        yield from self._finish(now)
 
     def _step(self, step: int, now: Time) -> Any:
         """Run a step whose signals have come, and return the time at which it frees the lane."""

@@ -4,8 +4,9 @@ A class of alike ranks runs lanes. A lane runs tasks, which wait for and give si
 run of operations, waits and allocations on the rank's streams.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from simcore.collectives.cost import CommCost
 
@@ -78,6 +79,22 @@ class Task:
     """Leaves after the block without holding the lane, behind earlier sends; the task's signal is given on arrival."""
     receive: Op | None = None
     """The send that it waits for: up to this operation's time, the wait is booked to its part instead."""
+
+
+@dataclass(frozen=True, slots=True)
+class OneEach(Sequence[tuple[int, ...]]):
+    """The needs of steps that each wait for one signal."""
+
+    signals: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.signals)
+
+    def __getitem__(self, step: Any) -> Any:
+        return (self.signals[step],)
+
+    def __iter__(self) -> Iterator[tuple[int, ...]]:
+        return zip(self.signals)
 
 
 @dataclass(slots=True, eq=False)

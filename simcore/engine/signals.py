@@ -56,6 +56,13 @@ class Signals:
         if (sleeper := self.sleepers[signal]) is not None:
             self.woken.append(sleeper)
 
+    def sleep(self, signal: int, work: Work) -> Work:
+        """Holds `work` until a signal that is still missing is given."""
+        displaced, self.sleepers[signal] = self.sleepers[signal], work
+        yield None
+        if displaced is not None:
+            self.woken.append(displaced)
+
     def when_given(self, signal: int, callback: Callable[[], None]) -> None:
         """Of a signal that is still missing."""
 

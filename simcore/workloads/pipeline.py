@@ -1,14 +1,13 @@
 """Puts stages, a schedule and the sends between them together as a Program."""
 
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
-from simcore.engine.program import NO_SIGNAL, Block, Lane, Op, Program, RankClass, Task
+from simcore.engine.program import NO_SIGNAL, Block, Lane, OneEach, Op, Program, RankClass, Task
 from simcore.spec.errors import InputError
 from simcore.spec.limits import require_within
 from simcore.spec.training import Schedule
@@ -55,22 +54,6 @@ class _Columns:
     needs: Sequence[tuple[int, ...]]
     gives: Sequence[int]
     micro_batches: Sequence[int]
-
-
-@dataclass(frozen=True, slots=True)
-class _OneEach(Sequence[tuple[int, ...]]):
-    """The needs of steps that each wait for one signal."""
-
-    signals: Sequence[int]
-
-    def __len__(self) -> int:
-        return len(self.signals)
-
-    def __getitem__(self, step: Any) -> Any:
-        return (self.signals[step],)
-
-    def __iter__(self) -> Iterator[tuple[int, ...]]:
-        return zip(self.signals)
 
 
 def pipeline_program(
@@ -146,7 +129,7 @@ def _columns(schedule: Schedule, stages: int, chunks: int, micro_batches: int) -
     for place, column in enumerate((steps, needs, gives, micro_batch)):
         table[:, place, 1:-1] = column
     lanes = ([array("i", column.tobytes()) for column in lane] for lane in table)
-    return [_Columns(own_steps, _OneEach(own_needs), *others) for own_steps, own_needs, *others in lanes]
+    return [_Columns(own_steps, OneEach(own_needs), *others) for own_steps, own_needs, *others in lanes]
 
 
 _kept_columns = lru_cache(maxsize=16)(_columns)
